@@ -1,0 +1,13 @@
+export { type Address, type Client, type ConnectOptions, connectTo } from './address.js';
+export { type BasicRedis, startBasicRedis } from './basic.js';
+export { ensureRedisBinary, findRedisBinary } from './binary.js';
+export type { Exit } from './child.js';
+export { type ClusterOptions, type ClusterTopology, type MigrateOptions, startCluster } from './cluster.js';
+export { eventually, type EventuallyOptions } from './eventually.js';
+export { type DelayOptions, type Match, startProxy, type TcpProxy } from './proxy.js';
+export { type ReplicatedOptions, type ReplicatedTopology, startReplicated } from './replicated.js';
+export { type SentinelOptions, type SentinelTopology, startSentinel } from './sentinel.js';
+export { type RedisServer, type RedisServerOptions, startRedis } from './server.js';
+export { type SingleTopology, startSingle } from './single.js';
+export type { Failover, FailoverMode, ProxiedRoute, Topology } from './topology.js';
+export { spawnWorker, type Worker, type WorkerOptions } from './worker.js';
