@@ -1,0 +1,54 @@
+-- Read-only views. A holder is three entries: owner id, count, time left.
+
+-- keys: name. Answers { 'free' }, { 'counter', value, time left }, { 'lock' or 'read-write', holder... },
+-- or a conflict. A writer's id keeps its ':write'.
+function ops.describe(keys, base)
+  local key = keys[1]
+  local kind = call('type', key).ok
+  if kind == 'none' then return { 'free' } end
+  if kind == 'string' then
+    local value = call('getrange', key, 0, 20)
+    if not string.find(value, '^%-?%d+$') then conflict('the key holds other data') end
+    return { 'counter', value, call('pttl', key) }
+  end
+  if call('hexists', key, 'mode') == 0 then
+    local owner, count = holderOf(key)
+    return { 'lock', owner, count, call('pttl', key) }
+  end
+  modeOf(key)
+  local entries, view = call('hgetall', key), { 'read-write' }
+  for i = 1, #entries, 2 do
+    local left = entries[i] ~= 'mode' and leaseOf(key, base, entries[i], entries[i + 1])
+    if left and left > 0 then
+      local n = #view
+      view[n + 1], view[n + 2], view[n + 3] = entries[i], entries[i + 1], left
+    end
+  end
+  return view
+end
+
+-- keys: a semaphore's sorted set. Answers { members, holder... }, with Redisson's raw ids in hex.
+function ops.permits(keys)
+  local entries = call('zrangebyscore', keys[1], '(' .. string.format('%.0f', now()), '+inf', 'withscores')
+  local view = { call('zcard', keys[1]) }
+  for i = 1, #entries, 2 do
+    local n, owner = #view, entries[i]
+    if #owner == 16 then
+      owner = string.gsub(owner, '.', function(byte) return string.format('%02x', string.byte(byte)) end)
+    end
+    view[n + 1], view[n + 2], view[n + 3] = owner, 1, entries[i + 1] - now()
+  end
+  return view
+end
+
+-- keys: any one. Answers the length of a list, the value of a counter, or 0.
+function ops.measure(keys)
+  local kind = call('type', keys[1]).ok
+  return kind == 'list' and call('llen', keys[1]) or kind == 'string' and tonumber(call('get', keys[1])) or 0
+end
+
+-- keys: any in the channel's slot. Answers how many clients of this server listen on it.
+function ops.listeners(_, channel)
+  local sharded = ARGV[2] and redis.REDIS_VERSION_NUM
+  return redis.pcall('pubsub', sharded and 'shardnumsub' or 'numsub', channel)[2] or 0
+end

@@ -1,0 +1,74 @@
+-- The semaphore. keys: counter of free permits, sorted set of holder -> expiry. The limit is the sum of both.
+-- A counter that we created goes with its last holder. One without a TTL is Redisson's, and stays.
+
+-- The number of free permits, once the limit in Redis is known to be `limit` or `other`.
+local function freePermits(keys, limit, other)
+  local stored, held = call('get', keys[1]), call('zcard', keys[2])
+  if not stored then return limit - held, limit end
+  if not string.find(stored, '^%-?%d+$') then conflict('the key holds other data') end
+  local total = stored + held
+  if total ~= limit and total ~= other then
+    conflict(string.format('its limit in Redis is %.0f permits, not %.0f (or the key holds other data)', total, limit))
+  end
+  return tonumber(stored), total
+end
+
+local function save(keys, free)
+  local ours = call('pttl', keys[1]) ~= -1
+  call('set', keys[1], free)
+  if ours and not expireWithLast(keys[2], keys[1]) then call('del', keys[1]) end
+end
+
+-- Answers 1, or busy until the first holder's lease ends.
+function ops.acquire(keys, owner, ttl, limit)
+  local free = freePermits(keys, limit)
+  local reaped = call('zremrangebyscore', keys[2], '-inf', now())
+  free = free + reaped
+  local present = call('zscore', keys[2], owner)
+  if free <= 0 and not present then
+    if reaped > 0 then save(keys, free) end
+    return busy((call('zrange', keys[2], 0, 0, 'withscores')[2] or 0) - now())
+  end
+  call('zadd', keys[2], math.max(present or 0, now() + ttl), owner)
+  save(keys, present and free or free - 1)
+  return 1
+end
+
+-- Answers the expiry, or 0 if the permit is lost.
+function ops.update(keys, owner, ttl, stamp)
+  local present, free = tonumber(call('zscore', keys[2], owner)), call('get', keys[1])
+  if not present or present <= now() or not free then return 0 end
+  local expiry = nextExpiry(present, ttl, stamp)
+  call('zadd', keys[2], expiry, owner)
+  save(keys, free)
+  return expiry
+end
+
+-- Returns a permit, now or after `keep` ms. A hand-over gives no channel.
+-- Answers 0 if the owner had none, else 1 + the number of listeners.
+function ops.release(keys, owner, keep, channel)
+  if #owner == 32 and not string.find(owner, '%X') then
+    -- One of Redisson's, which are stored as raw bytes.
+    owner = string.gsub(owner, '..', function(hex) return string.char(tonumber(hex, 16)) end)
+  end
+  local held = call('zscore', keys[2], owner) and 1 or 0
+  local free = tonumber(call('get', keys[1]))
+  if held == 1 then
+    if keep > 0 then call('zadd', keys[2], now() + keep, owner) else call('zrem', keys[2], owner) end
+    if free then
+      free = keep > 0 and free or free + 1
+      save(keys, free)
+    end
+  end
+  if not channel or (held == 0 and free and free <= 0) then return held end
+  return held * (1 + publish(channel, math.max(free or 1, 1)))
+end
+
+-- Changes the limit. Present holders keep their permits, so the counter may go below zero. Answers 1.
+function ops.setLimit(keys, from, to, channel)
+  local free, total = freePermits(keys, from, to)
+  free = free + to - total
+  save(keys, free)
+  publish(channel, math.max(free, 1))
+  return 1
+end

@@ -1,0 +1,81 @@
+import type { Done } from './contracts.js';
+import { noAnswer, type Fault } from './fault.js';
+import { backoffMs, now, type Timer } from './time.js';
+
+export type Send<T> = (done: Done<T>, isRetry: boolean) => void;
+
+/** `mayHaveRunBefore` says that an earlier copy of the request may have taken effect. */
+export type Report<T> = (fault: Fault | undefined, answer: T, mayHaveRunBefore: boolean) => void;
+
+/** Requests other than attempts: each is repeated through an outage, and reports within the command timeout. */
+export class Errands {
+  pending = 0;
+  onIdle: (() => void) | undefined;
+
+  constructor(readonly timeoutMs: number) {}
+
+  /** After the timeout is reported, it goes on trying in the background until `persistUntil`. */
+  run<T>(send: Send<T>, report: Report<T> | undefined, persistUntil = 0, timeoutMs = this.timeoutMs): void {
+    this.pending++;
+    new Errand(this, send, report, persistUntil).start(timeoutMs);
+  }
+
+  /** Rejects with the LockError for `lockName`. */
+  ask<T>(lockName: string, send: Send<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.run(send, (fault, answer) => {
+        if (fault) reject(fault.toLockError(lockName));
+        else resolve(answer);
+      });
+    });
+  }
+}
+
+class Errand<T> {
+  #timer: Timer | undefined;
+  #lastFault: Fault | undefined;
+  #failures = 0;
+  #mayHaveRun = false;
+
+  constructor(
+    private readonly errands: Errands,
+    private readonly send: Send<T>,
+    private report: Report<T> | undefined,
+    private readonly persistUntil: number,
+  ) {}
+
+  start(timeoutMs: number): void {
+    if (this.report) this.#timer = setTimeout(Errand.#timeOut, timeoutMs, this);
+    this.send(this.#done, false);
+  }
+
+  static readonly #timeOut = <T>(errand: Errand<T>): void => {
+    errand.#tell(errand.#lastFault ?? noAnswer(), undefined as never);
+  };
+
+  readonly #done: Done<T> = (fault, answer) => {
+    if (!fault?.transient) {
+      this.#tell(fault, answer);
+      this.#finish();
+      return;
+    }
+    this.#lastFault = fault;
+    this.#mayHaveRun ||= fault.mayHaveRun;
+    const retry = () => {
+      if (this.report || now() < this.persistUntil) this.send(this.#done, true);
+      else this.#finish();
+    };
+    setTimeout(retry, backoffMs(++this.#failures)).unref();
+  };
+
+  #tell(fault: Fault | undefined, answer: T): void {
+    const { report } = this;
+    this.report = undefined;
+    clearTimeout(this.#timer);
+    report?.(fault, answer, this.#mayHaveRun);
+  }
+
+  #finish(): void {
+    if (--this.errands.pending === 0) this.errands.onIdle?.();
+  }
+}
