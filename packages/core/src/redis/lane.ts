@@ -1,0 +1,156 @@
+import { Fault } from '../base/fault.js';
+import { now, soon } from '../base/time.js';
+import type { Connection } from './connection.js';
+import { isDisabled, replyFault } from './faults.js';
+import type { Link } from './link.js';
+import type { Replicas } from './replicas.js';
+import type { Operation, Script } from './script.js';
+
+/** Operations per script call: few enough that Redis works on one chunk while Node handles the last. */
+const CHUNK = 64;
+
+export interface LaneHost {
+  readonly clustered: boolean;
+  /** Redirects the operation, or hands it the fault. */
+  failed(operation: Operation, fault: Fault): void;
+}
+
+type Grant = [operation: Operation, answer: number];
+
+/**
+ * Sends operations on one connection, in order, as few script calls.
+ * With `replicas`, one WAIT follows each round of calls, and the next round gathers until it returns.
+ */
+export class Lane {
+  #queue: Operation[] = [];
+  #scheduled = false;
+  #confirming = false;
+  /** The scripts that the server behind a link has been sent in full. */
+  #loaded = new WeakMap<Script, Link>();
+
+  constructor(
+    readonly connection: Connection,
+    private readonly host: LaneHost,
+    private readonly replicas?: Replicas,
+  ) {}
+
+  /** Whether an operation pushed now would go out without waiting. */
+  get clear(): boolean {
+    return !this.#confirming && this.connection.readyLink !== undefined;
+  }
+
+  push(operation: Operation): void {
+    const length = this.#queue.push(operation);
+    const link = length >= CHUNK && !this.replicas ? this.connection.readyLink : undefined;
+    if (link) this.#send(link, this.#queue.splice(0));
+    else this.#schedule();
+  }
+
+  #schedule(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    soon(this.#open);
+  }
+
+  readonly #open = (): void => {
+    if (this.#queue.length > 0) this.connection.open(this.#flush);
+    else this.#scheduled = false;
+  };
+
+  readonly #flush = (link: Link | undefined, fault?: Fault): void => {
+    this.#scheduled = false;
+    if (!link) for (const operation of this.#queue.splice(0)) this.host.failed(operation, fault!);
+    else if (!this.#confirming) this.#send(link, this.#queue.splice(0));
+    else if (this.#queue.some(isUndo)) {
+      // An undo cannot wait for the next round: if the server has gone silent, this link will not see one.
+      const undos = this.#queue.filter(isUndo);
+      this.#queue = this.#queue.filter((operation) => !isUndo(operation));
+      this.#send(link, undos);
+    }
+  };
+
+  #send(link: Link, operations: Operation[]): void {
+    const confirms = this.replicas && operations.some(({ route }) => route === 'confirmed');
+    const grants: Grant[] | undefined = confirms ? [] : undefined;
+    link.together(() => {
+      let start = 0;
+      for (let end = 1; end <= operations.length; end++) {
+        const next = operations[end];
+        if (next && end - start < CHUNK && canShareCall(operations[start]!, next)) continue;
+        this.#run(link, end - start === operations.length ? operations : operations.slice(start, end), grants);
+        start = end;
+      }
+      if (grants) this.#confirm(link, this.replicas!, grants);
+    });
+  }
+
+  #run(link: Link, batch: Operation[], grants: Grant[] | undefined): void {
+    const { script, asking } = batch[0]!;
+    const loaded = this.#loaded.get(script) === link;
+    if (!loaded) this.#loaded.set(script, link);
+
+    const sentAt = now();
+    const args: (string | number)[] = [loaded ? script.sha : script.source, 0];
+    for (const operation of batch) {
+      operation.sentAt = sentAt;
+      for (const key of operation.keys) args.push(key);
+    }
+    args[1] = args.length - 2;
+    args.push(JSON.stringify(batch.map(({ call }) => call)));
+    if (this.host.clustered) args.push(1);
+
+    if (asking) link.call('asking', [], () => undefined);
+    link.call(loaded ? 'evalsha' : 'eval', args, (fault, replies) => {
+      if (fault) this.#refused(batch, fault, link);
+      else this.#deliver(batch, replies as unknown[], grants);
+    });
+  }
+
+  #deliver(batch: Operation[], replies: unknown[], grants: Grant[] | undefined): void {
+    for (let i = 0; i < batch.length; i++) {
+      const operation = batch[i]!;
+      const reply = replies[i];
+      if (typeof reply === 'string') this.host.failed(operation, replyFault(reply));
+      else if (grants && operation.route === 'confirmed' && (reply as number) > 0)
+        grants.push([operation, reply as number]);
+      else operation.done(undefined, reply as never, operation.sentAt);
+    }
+  }
+
+  /** The call failed as a whole. A retry goes through the queue again, so that it gets a WAIT of its own. */
+  #refused(batch: Operation[], fault: Fault, link: Link): void {
+    const forgotten = fault.message.includes('NOSCRIPT');
+    if (forgotten) this.#loaded.delete(batch[0]!.script);
+    const divisible = batch.length > 1 && (fault.kind === 'refused' || /\b(TRYAGAIN|ASK)\b/.test(fault.message));
+    for (const operation of batch) {
+      if (link.fault || !(forgotten || divisible)) this.host.failed(operation, fault);
+      else {
+        operation.alone ||= !forgotten;
+        this.push(operation);
+      }
+    }
+  }
+
+  #confirm(link: Link, replicas: Replicas, grants: Grant[]): void {
+    const { needed } = replicas;
+    this.#confirming = true;
+    link.call('wait', [needed, replicas.waitTimeoutMs], (fault, count) => {
+      this.#confirming = false;
+      if (fault && isDisabled(fault) && replicas.giveUp(fault)) fault = undefined;
+      else if (!fault && (count as number) < needed) {
+        fault = new Fault('unconfirmed', `${count as number} of the ${needed} replicas needed confirmed the write`);
+      }
+      for (const [operation, answer] of grants) {
+        if (fault) this.host.failed(operation, fault.mayHaveRun ? fault : new Fault('unknown', fault.message, fault));
+        else operation.done(undefined, answer as never, operation.sentAt);
+      }
+      this.#schedule();
+    });
+  }
+}
+
+const isUndo = ({ route }: Operation): boolean => route === 'undo';
+
+function canShareCall(first: Operation, next: Operation): boolean {
+  return first.script === next.script && first.slot === next.slot && !first.alone && !next.alone;
+}
