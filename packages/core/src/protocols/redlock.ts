@@ -1,0 +1,153 @@
+import type { Attempt, Done, Holder, Protocol, ReleaseMode, Update, Watch } from '../base/contracts.js';
+import { Fault, type FaultKind } from '../base/fault.js';
+import { now, soon } from '../base/time.js';
+import type { Mutex } from './mutex.js';
+import type { Quorum, Turnout } from './quorum.js';
+
+const MAX_JITTER_MS = 20;
+
+const ignore = (): void => undefined;
+
+/** The plain lock, held on a majority of independent servers. The engine checks what is left of the lease. */
+export class RedLock implements Protocol {
+  readonly kind = 'lock';
+  readonly capacity = 1;
+
+  constructor(
+    private readonly quorum: Quorum,
+    readonly name: string,
+    private readonly nodes: Mutex[],
+  ) {}
+
+  attempt(attempt: Attempt, done: Done): void {
+    const { quorum, nodes } = this;
+    const { owner } = attempt;
+    const refusers = new Set<number>();
+    const rivals = new Map<string, number>();
+    let votes = 0;
+    let busy = -Infinity;
+    let heldByRival = false;
+
+    quorum.poll<number | [number, string]>({
+      ask: (node, answer) => {
+        nodes[node]!.vote(attempt, answer);
+      },
+      count: (node, answer) => {
+        if (typeof answer === 'number') return ++votes >= quorum.majority;
+        const [wait, holder] = answer;
+        if (holder === owner) quorum.misconfigured ??= new Fault('refused', 'two RedLock nodes are the same server');
+        refusers.add(node);
+        busy = Math.max(busy, wait);
+        rivals.set(holder, (rivals.get(holder) ?? 0) + 1);
+        return (heldByRival ||= rivals.get(holder)! >= quorum.majority);
+      },
+      conclude: (turnout) => {
+        if (quorum.misconfigured) done(quorum.misconfigured, 0, 0);
+        else if (votes >= quorum.majority) done(undefined, 1, turnout.sentAt);
+        else {
+          // Only a round that others could have taken for a majority needs to wake them, or to be undone for sure.
+          const unsent = turnout.faults.filter((fault) => !fault.mayHaveRun).length;
+          const looksHeld = quorum.size - refusers.size - unsent >= quorum.majority;
+          for (const [node, mutex] of nodes.entries()) {
+            if (!refusers.has(node)) mutex.release(owner, 0, looksHeld ? 'undo' : 'hand-over', ignore);
+          }
+          if (turnout.answers < quorum.majority)
+            done(this.#noMajority(turnout, looksHeld ? 'unconfirmed' : 'unsent'), 0, 0);
+          else done(undefined, heldByRival ? busy : -1 - Math.random() * MAX_JITTER_MS, turnout.sentAt);
+        }
+      },
+    });
+  }
+
+  update(update: Update, done: Done): void {
+    // Re-entry is counted locally.
+    if (update.count > 0 && !update.confirm) soon(done.bind(undefined, undefined, 1, now()));
+    else
+      this.#vote(
+        (mutex, answer) => {
+          mutex.update({ ...update, stamp: 0, count: 0 }, answer);
+        },
+        false,
+        done,
+      );
+  }
+
+  release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {
+    // A slow node may not have run the attempt yet, and its release must not overtake it.
+    const ordered = mode === 'announce' ? 'undo' : mode;
+    this.#vote(
+      (mutex, answer) => {
+        mutex.release(owner, keepMs, ordered, answer);
+      },
+      true,
+      done,
+    );
+  }
+
+  watch(owner: string, wake: () => void): Watch {
+    // Any majority of subscriptions hears a majority's release.
+    const watches = this.nodes.map((mutex) => mutex.watch(owner, wake));
+    const { majority } = this.quorum;
+    return {
+      get heardAt() {
+        const times = watches.flatMap(({ heardAt }) => heardAt ?? []);
+        return times.sort((a, b) => b - a)[majority - 1];
+      },
+      stop() {
+        for (const watch of watches) watch.stop();
+      },
+    };
+  }
+
+  holders(done: Done<Holder[]>): void {
+    const { quorum, nodes } = this;
+    const views = new Map<string, Holder[]>();
+    let agreed: Holder[] = [];
+    quorum.poll<Holder[]>({
+      ask: (node, answer) => {
+        nodes[node]!.holders(answer);
+      },
+      count: (_, [holder]) => {
+        if (!holder) return false;
+        const seen = [...(views.get(holder.owner) ?? []), holder];
+        views.set(holder.owner, seen);
+        if (seen.length === quorum.majority) agreed = seen.sort((a, b) => a.ttlMs - b.ttlMs).slice(0, 1);
+        return agreed.length > 0;
+      },
+      conclude: (turnout) => {
+        done(turnout.answers < quorum.majority ? this.#noMajority(turnout, 'unsent') : undefined, agreed, 0);
+      },
+    });
+  }
+
+  /** For writes that answer 0 when the owner holds nothing. A release needs only to have reached a majority. */
+  #vote(ask: (mutex: Mutex, done: Done) => void, reachingIsEnough: boolean, done: Done): void {
+    const { quorum, nodes } = this;
+    let [yes, no, best] = [0, 0, 1];
+    const lost = () => no > quorum.size - quorum.majority;
+    quorum.poll<number>({
+      ask: (node, answer) => {
+        ask(nodes[node]!, answer);
+      },
+      count: (_, answer) => {
+        best = Math.max(best, answer);
+        if (answer > 0) yes++;
+        else no++;
+        return yes >= quorum.majority || (lost() && yes + no >= quorum.majority);
+      },
+      conclude: (turnout) => {
+        if (lost()) done(undefined, 0, turnout.sentAt);
+        else if ((reachingIsEnough ? turnout.answers : yes) >= quorum.majority) done(undefined, best, turnout.sentAt);
+        else done(this.#noMajority(turnout, 'unknown'), 0, 0);
+      },
+    });
+  }
+
+  #noMajority({ faults }: Turnout, kind: FaultKind): Fault {
+    const { size, majority } = this.quorum;
+    const lasting = faults.filter((fault) => !fault.transient);
+    if (lasting.length > size - majority) return lasting[0]!;
+    const reason = faults[0] ? `: ${faults[0].message}` : '';
+    return new Fault(kind, `fewer than ${majority} of ${size} nodes confirmed${reason}`, new AggregateError(faults));
+  }
+}
