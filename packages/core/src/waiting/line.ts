@@ -1,0 +1,257 @@
+import type { Gate, Watch } from '../base/contracts.js';
+import { Fault } from '../base/fault.js';
+import { Fifo } from '../base/fifo.js';
+import { newOwnerId } from '../base/owner-id.js';
+import { backoffMs, now, safeDeadline, timerAt, type Timer } from '../base/time.js';
+import type { Policy } from './policy.js';
+import type { Place, Waiter } from './waiter.js';
+
+export interface LineHost {
+  readonly commandTimeoutMs: number;
+  /** When the local holder of an exclusive lock got it. */
+  heldSince(name: string): number | undefined;
+  /** Removes whatever Redis has under an id that will not be used again. */
+  undo(gate: Gate, owner: string, ttlMs: number): void;
+  emptied(line: Line): void;
+}
+
+/** After this long of hand-overs the lock is released for all, as waiters elsewhere cannot be counted reliably. */
+const TURN_MS = 5;
+/** Behind a local holder for this long, ask Redis anyway: the holder may have lost the lock without knowing. */
+const PATIENCE_MS = 100;
+/** How often to ask while there is no subscription. */
+const POLL_MS = 250;
+/** The most that a lost message can cost. */
+const MAX_SLEEP_MS = 10_000;
+
+/**
+ * The only wait loop: a local semaphore in front of one lock in Redis. Waiters block in order, and one leaves the
+ * queue to ask Redis only for a permit. Permits come from messages, the holder's TTL and local releases.
+ */
+export class Line implements Place {
+  fault: Fault | undefined;
+  /** Those that have asked and been turned away, who go before the `#newcomers`. */
+  #returned: Fifo<Waiter> | undefined;
+  #newcomers: Fifo<Waiter> | undefined;
+  /** Queued waiters that are past their time, with no answer yet. */
+  #overdue: Set<Waiter> | undefined;
+  readonly #asking = new Set<Waiter>();
+  #permits = Infinity;
+  #wakeUps = 0;
+  /** Until this many wake-ups, it is other processes' turn. */
+  #standBackUntil = 0;
+  #standBackMs = 1;
+  /** When the lock was last known to be taken. */
+  #busyAt: number | undefined;
+  #failures = 0;
+  #watch: Watch | undefined;
+  #timer: Timer | undefined;
+  #timerDueAt = Infinity;
+
+  constructor(
+    private readonly host: LineHost,
+    readonly gate: Gate,
+    private readonly policy: Policy,
+    /** Its key among the shared lines, or none if it serves one waiter. */
+    readonly key: string | undefined,
+  ) {}
+
+  get waiters(): Waiter[] {
+    return [...(this.#returned?.toArray() ?? []), ...(this.#newcomers?.toArray() ?? []), ...this.#asking];
+  }
+
+  join(waiter: Waiter): void {
+    waiter.place = this;
+    // Where several may hold, the waiters ahead say nothing about a caller that will not wait.
+    if (waiter.overdue && !this.policy.exclusive) this.#ask(waiter);
+    else if (waiter.overdue && this.#isBusy()) waiter.timeOut();
+    else if (!this.#next && this.#mayAsk(waiter)) this.#ask(waiter);
+    else this.#enqueue((this.#newcomers ??= new Fifo()), waiter);
+  }
+
+  overdue(waiter: Waiter): boolean {
+    if (waiter.fifo) (this.#overdue ??= new Set()).add(waiter);
+    return this.#isBusy();
+  }
+
+  leave(waiter: Waiter): void {
+    const abandoned = this.#asking.delete(waiter);
+    this.#dequeue(waiter);
+    if (abandoned || waiter.dirty) this.host.undo(waiter.gate, waiter.owner, waiter.ttlMs);
+    if (this.#asking.size === 0 && !this.#next) {
+      clearTimeout(this.#timer);
+      this.#watch?.stop();
+      this.host.emptied(this);
+    } else if (abandoned) this.#sleepAtMost(0);
+  }
+
+  /** A local holder is about to release. Returns whether it should hand over, rather than announce. */
+  wantsHandOver(turnStartedAt: number): boolean {
+    const next = this.#next;
+    if (!next) return false;
+    const time = (this.#busyAt = now());
+    return time - turnStartedAt < TURN_MS && this.#asking.size < next.gate.capacity;
+  }
+
+  /** Sends the next waiter's attempt right behind the release, so that one script call does both. */
+  handOver(turnStartedAt: number): void {
+    this.#ask(this.#next!, turnStartedAt);
+  }
+
+  /**
+   * A local holder is announcing its release. Competing at once, this process would always win. So it lets each
+   * other listener go first, which also makes processes take turns in order. Returns the callback for the answer.
+   */
+  standBack(): (listeners: number) => void {
+    const [wakeUps, sentAt] = [this.#wakeUps, now()];
+    this.#permits = 0;
+    this.#standBackUntil = Infinity;
+    this.#sleepAtMost(POLL_MS);
+    return (listeners) => {
+      this.#standBackUntil = wakeUps + Math.max(listeners - 1, 1);
+      this.#standBackMs = Math.min(now() - sentAt, POLL_MS);
+      if (this.#next) this.#sleepAtMost(this.#standBackMs);
+    };
+  }
+
+  /** The lock may be free. */
+  wake(): void {
+    if (++this.#wakeUps <= this.#standBackUntil) this.#sleepAtMost(this.#standBackMs);
+    else this.#admit(this.policy.wakes);
+  }
+
+  get #next(): Waiter | undefined {
+    return this.#returned?.first ?? this.#newcomers?.first;
+  }
+
+  get #heldSince(): number | undefined {
+    return this.policy.exclusive && this.key !== undefined ? this.host.heldSince(this.gate.name) : undefined;
+  }
+
+  /** An outage is never "busy": that takes a local holder, or Redis's word and a recent sign of life. */
+  #isBusy(): boolean {
+    if (this.#heldSince !== undefined) return true;
+    if (this.#busyAt === undefined) return false;
+    return now() - Math.max(this.#busyAt, this.#watch?.heardAt ?? 0) < this.host.commandTimeoutMs;
+  }
+
+  #mayAsk(waiter: Waiter): boolean {
+    if (this.#permits <= 0 || this.#asking.size >= waiter.gate.capacity) return false;
+    const heldSince = this.#heldSince;
+    if (heldSince === undefined || now() - heldSince >= PATIENCE_MS) return true;
+    if (this.#timerDueAt === Infinity) this.#sleepAtMost(PATIENCE_MS);
+    return false;
+  }
+
+  #admit(permits: number): void {
+    this.#permits = Math.max(this.#permits, permits);
+    for (let next = this.#next; next && this.#mayAsk(next); next = this.#next) this.#ask(next);
+  }
+
+  #ask(waiter: Waiter, turnStartedAt?: number): void {
+    const { gate, ttlMs, within } = waiter;
+    const waits = !waiter.overdue;
+    const wakeUps = this.#wakeUps;
+    if (turnStartedAt === undefined && this.#permits > 0) this.#permits--;
+    if (!waiter.dirty && !(this.policy.queuesInRedis && waiter.owner)) waiter.owner = newOwnerId();
+    this.#dequeue(waiter);
+    this.#asking.add(waiter);
+
+    const { owner } = waiter;
+    gate.attempt({ owner, ttlMs, waits, within }, (fault, answer, sentAt) => {
+      const granted = !fault && answer > 0;
+      // The release before a hand-over told nobody, so one that falls through must.
+      if (turnStartedAt !== undefined && !granted) this.host.undo(gate, newOwnerId(), ttlMs);
+      waiter.dirty ||= fault ? fault.mayHaveRun : granted || (waits && this.policy.marks);
+      if (!this.#asking.delete(waiter)) {
+        // Abandoned. A redirection may have let the first undo overtake it.
+        if (waiter.dirty) this.host.undo(gate, owner, ttlMs);
+      } else if (fault) this.#onFault(waiter, fault);
+      else if (!granted) this.#onBusy(waiter, -answer, wakeUps !== this.#wakeUps);
+      else if (now() >= safeDeadline(sentAt, ttlMs)) {
+        this.#onFault(waiter, new Fault('unconfirmed', `Redis took longer to answer than the lease of ${ttlMs} ms`));
+      } else {
+        waiter.dirty = false;
+        waiter.accept({ owner, answer, sentAt, turnStartedAt });
+        if (this.#next) this.#onGranted(turnStartedAt !== undefined);
+      }
+    });
+  }
+
+  #onGranted(handedOver: boolean): void {
+    this.fault = undefined;
+    this.#failures = this.#standBackUntil = 0;
+    if (this.policy.exclusive) this.#noteBusy();
+    // A semaphore probes for further permits two at a time.
+    this.#admit(this.policy.exclusive ? 1 : handedOver ? 0 : Math.max(this.policy.wakes, this.#permits + 2));
+    // Nobody may be left without a reason to ask again.
+    if (this.#next && this.#timerDueAt === Infinity) this.#sleepAtMost(PATIENCE_MS);
+  }
+
+  #onBusy(waiter: Waiter, retryInMs: number, wokenMeanwhile: boolean): void {
+    this.fault = undefined;
+    this.#failures = 0;
+    this.#enqueue((this.#returned ??= new Fifo()), waiter);
+    this.#noteBusy();
+    if (!this.#next) return;
+
+    this.#watch ??= this.gate.watch(waiter.owner, () => {
+      this.wake();
+    });
+    const sleepMs = Math.min(retryInMs, this.#watch.heardAt === undefined ? POLL_MS : MAX_SLEEP_MS);
+    if (wokenMeanwhile) {
+      this.#sleepAtMost(sleepMs);
+      this.#admit(this.#wakeUps > this.#standBackUntil ? this.policy.wakes : 0);
+    } else this.#sleep(sleepMs);
+  }
+
+  #onFault(waiter: Waiter, fault: Fault): void {
+    this.#busyAt = undefined;
+    if (!fault.transient) {
+      waiter.fail(fault.toLockError(waiter.gate.name));
+      this.#admit(1);
+      return;
+    }
+    // An undone id is never used again, since a late copy of the undo would release its next grant.
+    if (fault.kind === 'unconfirmed' && !this.policy.queuesInRedis) {
+      this.host.undo(waiter.gate, waiter.owner, waiter.ttlMs);
+      waiter.dirty = false;
+    }
+    this.fault = fault;
+    this.#enqueue((this.#returned ??= new Fifo()), waiter);
+    this.#sleep(backoffMs(++this.#failures));
+  }
+
+  #noteBusy(): void {
+    this.#busyAt = now();
+    if (this.#overdue) for (const waiter of this.#overdue) waiter.timeOut();
+  }
+
+  #enqueue(fifo: Fifo<Waiter>, waiter: Waiter): void {
+    fifo.push(waiter);
+    if (waiter.overdue) (this.#overdue ??= new Set()).add(waiter);
+  }
+
+  #dequeue(waiter: Waiter): void {
+    waiter.fifo?.remove(waiter);
+    this.#overdue?.delete(waiter);
+  }
+
+  /** Nobody asks until a wake-up, or for `ms`. */
+  #sleep(ms: number): void {
+    this.#permits = 0;
+    this.#timerDueAt = Infinity;
+    this.#sleepAtMost(ms);
+  }
+
+  #sleepAtMost(ms: number): void {
+    const dueAt = now() + ms;
+    if (dueAt >= this.#timerDueAt) return;
+    clearTimeout(this.#timer);
+    this.#timerDueAt = dueAt;
+    this.#timer = timerAt(dueAt, () => {
+      this.#timerDueAt = Infinity;
+      this.#admit(1);
+    });
+  }
+}
