@@ -1,18 +1,23 @@
 import type { Config } from 'jest';
 
+const mapped = {
+  '^keyhold$': '<rootDir>/packages/core/src/index.ts',
+  '^keyhold/testing$': '<rootDir>/packages/core/src/testing/index.ts',
+  '^(\\.{1,2}/.*)\\.js$': '$1',
+};
+
 const config: Config = {
   roots: ['<rootDir>/packages'],
   testMatch: ['**/*.test.ts'],
+  globalSetup: '<rootDir>/scripts/test-setup.ts',
   testTimeout: 30_000,
   transform: {
     '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }],
     '\\.lua$': '<rootDir>/scripts/lua-transform.cjs',
   },
   transformIgnorePatterns: ['/node_modules/(?!p-defer/)'],
-  moduleNameMapper: {
-    '^keyhold$': '<rootDir>/packages/core/src/index.ts',
-    '^(\\.{1,2}/.*)\\.js$': '$1',
-  },
+  // IOREDIS=5 runs the same tests on the older major version.
+  moduleNameMapper: process.env.IOREDIS === '5' ? { '^ioredis$': 'ioredis5', ...mapped } : mapped,
 };
 
 export default config;
