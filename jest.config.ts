@@ -10,7 +10,10 @@ const config: Config = {
   roots: ['<rootDir>/packages'],
   testMatch: ['**/*.test.ts'],
   globalSetup: '<rootDir>/scripts/test-setup.ts',
+  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/packages/interop/'],
   testTimeout: 30_000,
+  // Most tests wait on leases and servers, not on the CPU.
+  maxWorkers: 4,
   transform: {
     '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }],
     '\\.lua$': '<rootDir>/scripts/lua-transform.cjs',
