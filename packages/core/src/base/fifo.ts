@@ -7,10 +7,12 @@ export interface Queued<T extends Queued<T>> {
 
 /** A queue that any item can leave in constant time, as waiters do when they time out. */
 export class Fifo<T extends Queued<T>> {
+  size = 0;
   first: T | undefined;
   #last: T | undefined;
 
   push(item: T): void {
+    this.size++;
     item.fifo = this;
     item.ahead = this.#last;
     if (this.#last) this.#last.behind = item;
@@ -19,6 +21,7 @@ export class Fifo<T extends Queued<T>> {
   }
 
   remove(item: T): void {
+    this.size--;
     if (item.ahead) item.ahead.behind = item.behind;
     else this.first = item.behind;
     if (item.behind) item.behind.ahead = item.ahead;

@@ -4,6 +4,7 @@ import { Errands, type Report } from '../base/errands.js';
 import { LockClosedError } from '../base/errors.js';
 import type { Fault } from '../base/fault.js';
 import type { Settings } from '../base/options.js';
+import { Table } from '../base/table.js';
 import { now, timerAt } from '../base/time.js';
 import { Lease, type LeaseHost, type Tenant } from '../lease/lease.js';
 import { Watchdog } from '../lease/watchdog.js';
@@ -21,7 +22,7 @@ export class Engine implements LeaseHost {
   state: 'open' | 'draining' | 'closed' = 'open';
   readonly #watchdog: Watchdog;
   /** The local holder of each exclusive lock. */
-  readonly #holders = new Map<string, Lease>();
+  readonly #holders = new Table<string, Lease>();
 
   constructor(
     readonly settings: Settings,
@@ -94,7 +95,7 @@ export class Engine implements LeaseHost {
   /** Tells this client's own holder, if it is the one, before its lock is taken away. */
   revoke(name: string, owners: ReadonlySet<string> | undefined, reason: string): void {
     const holder = this.#holders.get(name);
-    const candidates = holder && owners?.size === 1 && owners.has(holder.owner) ? [holder] : [...this.#watchdog.leases];
+    const candidates = holder && owners?.size === 1 && owners.has(holder.owner) ? [holder] : this.#watchdog.leases;
     for (const lease of candidates) {
       if (lease.protocol.name === name && (owners?.has(lease.owner) ?? true)) lease.lose(reason);
     }
@@ -124,7 +125,7 @@ export class Engine implements LeaseHost {
     const drained = pDefer<undefined>();
     const timer = timerAt(now() + drainMs, drained.resolve);
     this.errands.onIdle = () => {
-      if (this.#watchdog.leases.size === 0) drained.resolve();
+      if (this.#watchdog.idle) drained.resolve();
     };
     if (this.errands.pending === 0) this.errands.onIdle();
     await drained.promise;
@@ -133,7 +134,7 @@ export class Engine implements LeaseHost {
     this.state = 'closed';
     for (const waiter of this.lines.waiters) waiter.fail(new LockClosedError(waiter.gate.name));
     // Their code may still be running, so the keys are left to expire.
-    for (const lease of [...this.#watchdog.leases]) lease.lose('its client was closed');
+    for (const lease of this.#watchdog.leases) lease.lose('its client was closed');
     this.#watchdog.stop();
   }
 

@@ -1,6 +1,7 @@
 import type { Done, Protocol } from '../base/contracts.js';
 import { LockLostError } from '../base/errors.js';
 import type { Fault } from '../base/fault.js';
+import type { Fifo, Queued } from '../base/fifo.js';
 import { now, safeDeadline, timerAt, type Timer } from '../base/time.js';
 
 /** One hold's demand on its owner's lease. */
@@ -26,7 +27,11 @@ export interface LeaseHost {
  * The local deadline is counted from when the last confirmed write was sent, so it always comes before the expiry
  * in Redis, and needs no answer from Redis to be noticed.
  */
-export class Lease {
+export class Lease implements Queued<Lease> {
+  fifo: Fifo<Lease> | undefined;
+  ahead: Lease | undefined;
+  behind: Lease | undefined;
+
   readonly tenants: Tenant[];
   loss: LockLostError | undefined;
   /** It was lost only because the explicit leases ran out. */

@@ -1,3 +1,4 @@
+import { Fifo } from '../base/fifo.js';
 import type { Timer } from '../base/time.js';
 import type { Lease } from './lease.js';
 
@@ -8,7 +9,7 @@ const SLICE_GAP_MS = 2;
 /** The registry of a client's live leases. It renews them all every third of the timeout, on one timer. */
 export class Watchdog {
   readonly roundMs: number;
-  readonly #leases = new Set<Lease>();
+  readonly #leases = new Fifo<Lease>();
   readonly #retries = new Set<Lease>();
   #roundTimer: Timer | undefined;
   #retryTimer: Timer | undefined;
@@ -17,17 +18,21 @@ export class Watchdog {
     this.roundMs = timeoutMs / 3;
   }
 
-  get leases(): ReadonlySet<Lease> {
-    return this.#leases;
+  get leases(): Lease[] {
+    return this.#leases.toArray();
+  }
+
+  get idle(): boolean {
+    return !this.#leases.first;
   }
 
   add(lease: Lease): void {
-    this.#leases.add(lease);
+    this.#leases.push(lease);
     this.#roundTimer ??= setInterval(this.#round, this.roundMs).unref();
   }
 
   remove(lease: Lease): void {
-    this.#leases.delete(lease);
+    lease.fifo?.remove(lease);
   }
 
   /** Tries again well before the next round. */
@@ -48,8 +53,8 @@ export class Watchdog {
   }
 
   readonly #round = (): void => {
-    if (this.#leases.size === 0) this.stop();
-    else renewInSlices([...this.#leases], 0);
+    if (this.idle) this.stop();
+    else renewInSlices(this.leases, 0);
   };
 }
 

@@ -5,6 +5,7 @@
 // the promise that continues from the grant.
 import { createHook, executionAsyncId, executionAsyncResource } from 'node:async_hooks';
 import pDefer, { type DeferredPromise } from 'p-defer';
+import { Table } from '../base/table.js';
 import { claimsNamed, withClaim, type Claim, type Context } from './chain.js';
 import { Trail } from './trail.js';
 
@@ -17,7 +18,7 @@ interface Carrier {
 }
 
 /** Async id → claim, for each grant and each promise that continues from one. */
-const grants = new Map<number, Claim>();
+const grants = new Table<number, Claim>();
 let newestPromiseId = 0;
 
 const hook = createHook({

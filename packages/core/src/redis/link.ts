@@ -1,5 +1,6 @@
 import type { Redis, RedisOptions } from 'ioredis';
 import { Fault, noAnswer } from '../base/fault.js';
+import { Fifo, type Queued } from '../base/fifo.js';
 import type { Timer } from '../base/time.js';
 import { connectFault, replyFault, sanitize } from './faults.js';
 
@@ -7,6 +8,10 @@ import { connectFault, replyFault, sanitize } from './faults.js';
 export type Dial = (options: RedisOptions) => Redis;
 
 export type Reply = (fault: Fault | undefined, reply?: unknown) => void;
+
+interface Pending extends Queued<Pending> {
+  readonly done: Reply;
+}
 
 /** The silence check counts ticks, not time, so that a blocked event loop is not taken for a dead server. */
 const TICKS_PER_TIMEOUT = 8;
@@ -20,7 +25,7 @@ export class Link {
   ready = false;
   /** Why it ended. */
   fault: Fault | undefined;
-  readonly #pending = new Set<Reply>();
+  readonly #pending = new Fifo<Pending>();
   readonly #monitor: Timer;
   readonly #onEnd: (fault: Fault) => void;
   #silentTicks = 0;
@@ -33,7 +38,7 @@ export class Link {
       this.#fail(new Error('the connection was closed'));
     });
     this.#monitor = setInterval(() => {
-      if (this.ready && this.#pending.size === 0) return;
+      if (this.ready && !this.#pending.first) return;
       if (++this.#silentTicks > TICKS_PER_TIMEOUT + 1) this.#fail(noAnswer());
     }, timeoutMs / TICKS_PER_TIMEOUT).unref();
 
@@ -53,16 +58,16 @@ export class Link {
 
   /** Sends a command on a link that is ready. */
   call(name: string, args: (string | number)[], done: Reply): void {
-    this.#pending.add(done);
+    const pending: Pending = { fifo: undefined, ahead: undefined, behind: undefined, done };
+    this.#pending.push(pending);
     this.redis.call(name, args).then(
       (reply) => {
-        if (this.#answered(done)) done(undefined, reply);
+        this.#answer(pending, undefined, reply);
       },
       (error: unknown) => {
-        if ((error as Error).name !== 'ReplyError') this.#fail(error);
-        else if (this.#answered(done)) done(replyFault(this.#clean(error).message));
-        // Sent after the link ended.
-        if (this.#pending.delete(done)) done(this.fault);
+        const refused = (error as Error).name === 'ReplyError';
+        if (!refused) this.#fail(error);
+        this.#answer(pending, refused ? replyFault(this.#clean(error).message) : this.fault);
       },
     );
   }
@@ -83,14 +88,14 @@ export class Link {
     // Disconnecting twice makes ioredis wait on a socket that has already closed.
     if (this.redis.status !== 'end') this.redis.disconnect();
     this.#onEnd(fault);
-    const unanswered = [...this.#pending];
-    this.#pending.clear();
-    for (const done of unanswered) done(fault);
+    while (this.#pending.first) this.#answer(this.#pending.first, fault);
   }
 
-  #answered(done: Reply): boolean {
+  #answer(pending: Pending, fault: Fault | undefined, reply?: unknown): void {
+    if (!pending.fifo) return;
     this.#silentTicks = 0;
-    return this.#pending.delete(done);
+    this.#pending.remove(pending);
+    pending.done(fault, reply);
   }
 
   #clean(error: unknown): Error {

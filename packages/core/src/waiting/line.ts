@@ -35,7 +35,7 @@ export class Line implements Place {
   #newcomers: Fifo<Waiter> | undefined;
   /** Queued waiters that are past their time, with no answer yet. */
   #overdue: Set<Waiter> | undefined;
-  readonly #asking = new Set<Waiter>();
+  readonly #asking = new Fifo<Waiter>();
   #permits = Infinity;
   #wakeUps = 0;
   /** Until this many wake-ups, it is other processes' turn. */
@@ -57,7 +57,7 @@ export class Line implements Place {
   ) {}
 
   get waiters(): Waiter[] {
-    return [...(this.#returned?.toArray() ?? []), ...(this.#newcomers?.toArray() ?? []), ...this.#asking];
+    return [...(this.#returned?.toArray() ?? []), ...(this.#newcomers?.toArray() ?? []), ...this.#asking.toArray()];
   }
 
   join(waiter: Waiter): void {
@@ -70,12 +70,12 @@ export class Line implements Place {
   }
 
   overdue(waiter: Waiter): boolean {
-    if (waiter.fifo) (this.#overdue ??= new Set()).add(waiter);
+    if (waiter.fifo !== this.#asking) (this.#overdue ??= new Set()).add(waiter);
     return this.#isBusy();
   }
 
   leave(waiter: Waiter): void {
-    const abandoned = this.#asking.delete(waiter);
+    const abandoned = waiter.fifo === this.#asking;
     this.#dequeue(waiter);
     if (abandoned || waiter.dirty) this.host.undo(waiter.gate, waiter.owner, waiter.ttlMs);
     if (this.#asking.size === 0 && !this.#next) {
@@ -155,7 +155,7 @@ export class Line implements Place {
     if (turnStartedAt === undefined && this.#permits > 0) this.#permits--;
     if (!waiter.dirty && !(this.policy.queuesInRedis && waiter.owner)) waiter.owner = newOwnerId();
     this.#dequeue(waiter);
-    this.#asking.add(waiter);
+    this.#asking.push(waiter);
 
     const { owner } = waiter;
     gate.attempt({ owner, ttlMs, waits, within }, (fault, answer, sentAt) => {
@@ -163,7 +163,8 @@ export class Line implements Place {
       // The release before a hand-over told nobody, so one that falls through must.
       if (turnStartedAt !== undefined && !granted) this.host.undo(gate, newOwnerId(), ttlMs);
       waiter.dirty ||= fault ? fault.mayHaveRun : granted || (waits && this.policy.marks);
-      if (!this.#asking.delete(waiter)) {
+      waiter.fifo?.remove(waiter);
+      if (waiter.settled) {
         // Abandoned. A redirection may have let the first undo overtake it.
         if (waiter.dirty) this.host.undo(gate, owner, ttlMs);
       } else if (fault) this.#onFault(waiter, fault);

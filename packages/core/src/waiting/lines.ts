@@ -1,12 +1,13 @@
 import type { Gate } from '../base/contracts.js';
+import { Table } from '../base/table.js';
 import { Line, type LineHost } from './line.js';
 import { POLICIES } from './policy.js';
 import type { Waiter } from './waiter.js';
 
 /** A client's lines: one per lock that has waiters, for each kind and side. */
 export class Lines implements LineHost {
-  readonly #mutexes = new Map<string, Line>();
-  readonly #others = new Map<string, Line>();
+  readonly #mutexes = new Table<string, Line>();
+  readonly #others = new Table<string, Line>();
   readonly #private = new Set<Line>();
 
   constructor(
@@ -42,7 +43,7 @@ export class Lines implements LineHost {
     else if (this.#shared(line.gate).get(line.key) === line) this.#shared(line.gate).delete(line.key);
   }
 
-  #shared(gate: Gate): Map<string, Line> {
+  #shared(gate: Gate): Table<string, Line> {
     return isMutex(gate) ? this.#mutexes : this.#others;
   }
 }

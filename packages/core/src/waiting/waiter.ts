@@ -46,8 +46,6 @@ export abstract class Waiter implements Queued<Waiter> {
   settled = false;
   /** Past `waitUntil`: the next news that the lock is busy ends the wait. */
   overdue: boolean;
-  /** An attempt is on its way. */
-  asking = false;
   /** The id of its latest attempt. */
   owner = '';
   /** Redis may have something under that id, so the id must be kept, and undone on leaving. */
