@@ -22,4 +22,4 @@ export {
   type RedLockClient,
   type RedLockClientOptions,
 } from './create.js';
-export type { IoredisClient, RedisSource } from './redis/source.js';
+export { parseRedisUrl, type IoredisClient, type RedisSource } from './redis/source.js';

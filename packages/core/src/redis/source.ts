@@ -16,7 +16,7 @@ export type RedisSource = string | IoredisClient;
 
 /** The client that our own connections copy their settings from. No command is ever sent on it. */
 export function toTemplate(source: unknown, label: string): Redis | Cluster {
-  if (typeof source === 'string') return new Redis({ ...parseUrl(source, label), lazyConnect: true });
+  if (typeof source === 'string') return new Redis({ ...parseRedisUrl(source, label), lazyConnect: true });
   const client = source as Partial<IoredisClient & { sendCommand: unknown; status: unknown }> | null | undefined;
   if (typeof client?.duplicate === 'function' && typeof client.status === 'string') return client as Redis | Cluster;
   throw new TypeError(`${label} must be a redis:// URL, or an ioredis Redis or Cluster; got ${typeOf(source)}`);
@@ -32,8 +32,12 @@ export function addressOf(template: Redis | Cluster): string {
   return JSON.stringify(sentinels ? [name, sentinels] : (path ?? [canonicalHost, port]));
 }
 
-// ioredis's own parser reads REDISS:// as plain text, and takes any typo for a host name.
-function parseUrl(text: string, label: string): RedisOptions {
+/**
+ * The ioredis options for a URL, read as keyhold reads it. ioredis's own parser takes `REDISS://` for plain text,
+ * and any typo for a host name.
+ * @param label What to call the URL in an error, which never shows the URL itself.
+ */
+export function parseRedisUrl(text: string, label = 'redis'): RedisOptions {
   const bad = (problem: string) => new TypeError(`${label} is not a valid Redis URL: ${problem}`);
   const trimmed = text.trim();
   if (!/^rediss?:\/\//i.test(trimmed)) throw bad('it must start with redis:// or rediss://');
