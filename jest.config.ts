@@ -15,7 +15,16 @@ const config: Config = {
   // Most tests wait on leases and servers, not on the CPU.
   maxWorkers: 4,
   transform: {
-    '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }],
+    '\\.[jt]s$': [
+      '@swc/jest',
+      {
+        jsc: {
+          target: 'es2022',
+          parser: { syntax: 'typescript', decorators: true },
+          transform: { legacyDecorator: true, decoratorMetadata: true },
+        },
+      },
+    ],
     '\\.lua$': '<rootDir>/scripts/lua-transform.cjs',
   },
   transformIgnorePatterns: ['/node_modules/(?!p-defer/)'],
