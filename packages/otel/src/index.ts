@@ -1,0 +1,1 @@
+export { instrumentLockClient, type InstrumentationOptions } from './instrument.js';

@@ -1,0 +1,51 @@
+import { ValueType, type Attributes, type Meter } from '@opentelemetry/api';
+import type { HoldEvent, LockEvent } from 'keyhold';
+import type { Listeners } from './listeners.js';
+
+/** In seconds, from one round trip to a long job. The SDK's default buckets suit milliseconds. */
+const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+
+export function metricListeners(meter: Meter, extraAttributes?: (lock: LockEvent) => Attributes): Listeners {
+  const histogram = (name: string, description: string) =>
+    meter.createHistogram(name, { description, unit: 's', advice: { explicitBucketBoundaries: BUCKETS } });
+  const counter = (name: string, unit: string, description: string) =>
+    meter.createCounter(name, { description, unit, valueType: ValueType.INT });
+
+  const waits = histogram('keyhold.wait.duration', 'Time from asking for a lock to its grant or timeout');
+  const holds = histogram('keyhold.hold.duration', 'Time from the grant of a lock to its release or loss');
+  const timeouts = counter('keyhold.timeouts', '{wait}', 'Waits that ended with the lock still busy');
+  const losses = counter('keyhold.losses', '{hold}', 'Holds lost before their release');
+  const failedRenewals = counter('keyhold.renewal.failures', '{renewal}', 'Renewals that were not confirmed');
+  const degradations = counter('keyhold.degradations', '{event}', 'Features given up because Redis refused them');
+
+  const ofLock = (event: LockEvent): Attributes => ({ 'keyhold.kind': event.kind, ...extraAttributes?.(event) });
+  const ofCall = (event: LockEvent & Partial<HoldEvent>, outcome: string): Attributes => {
+    const attributes = ofLock(event);
+    attributes['keyhold.outcome'] = outcome;
+    if (event.reentrant !== undefined) attributes['keyhold.reentrant'] = event.reentrant;
+    return attributes;
+  };
+
+  return {
+    acquired: (event) => {
+      waits.record(event.waitedMs / 1000, ofCall(event, 'acquired'));
+    },
+    timeout: (event) => {
+      waits.record(event.waitedMs / 1000, ofCall(event, 'timeout'));
+      timeouts.add(1, ofLock(event));
+    },
+    released: (event) => {
+      holds.record(event.heldMs / 1000, ofCall(event, 'released'));
+    },
+    lost: (event) => {
+      holds.record(event.heldMs / 1000, ofCall(event, 'lost'));
+      losses.add(1, { ...ofLock(event), 'keyhold.reentrant': event.reentrant });
+    },
+    renewFailed: (event) => {
+      failedRenewals.add(1, ofLock(event));
+    },
+    degraded: ({ feature }) => {
+      degradations.add(1, { 'keyhold.feature': feature });
+    },
+  };
+}
