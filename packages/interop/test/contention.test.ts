@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { eventually, spawnWorker } from '@keyhold/testkit';
+import { describeFleets, EXCLUSIVE_KINDS, PATIENT, SOON } from './support/fleet.js';
+
+const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
+
+describeFleets((fleet) => {
+  test.each(EXCLUSIVE_KINDS)('Node tasks that never leave a %s idle do not starve Java', async (kind) => {
+    const name = await fleet.name(kind);
+    let turns = 0;
+    let running = true;
+    const tasks = Array.from({ length: 8 }, async () => {
+      while (running) await fleet.node.lock(kind, name).withLock(() => sleep(1).then(() => turns++));
+    });
+    try {
+      for (let round = 0; round < 5; round++) {
+        const before = turns;
+        await eventually(() => turns > before + tasks.length, SOON);
+        const held = await fleet.java.take(kind, name, { ...PATIENT, waitMs: 10_000 });
+        expect(held).not.toBeNull();
+        const atGrant = turns;
+        await sleep(20);
+        expect(turns).toBe(atGrant);
+        await held.release();
+      }
+    } finally {
+      running = false;
+      await Promise.all(tasks);
+    }
+  });
+
+  describe('Java threads and two Node processes', () => {
+    let shops;
+    beforeAll(() => {
+      const start = () => spawnWorker(`${__dirname}/support/shop.ts`, [JSON.stringify(fleet.topology.address)]);
+      shops = [start(), start()];
+    });
+    afterAll(() => Promise.all(shops.map((shop) => shop.kill())));
+
+    test.each(EXCLUSIVE_KINDS)('sell exactly the stock under a %s', async (kind) => {
+      // 180 orders, 60 from each process, so that all three must sell.
+      const [stock, buyers, orders] = [150, 4, 15];
+      const name = await fleet.name(kind);
+      const sale = { stock: `stock:${name}`, gate: `gate:${name}`, buyers, orders };
+      await fleet.redis.set(sale.stock, stock);
+      await fleet.node.trySetCount(sale.gate, 3 * buyers);
+
+      const request = { kind, name, waitMs: 60_000, leaseMs: -1, sale };
+      for (const shop of shops) shop.send(request);
+      const sold = await Promise.all([fleet.java.ask('sell', request), ...shops.map((shop) => shop.next())]);
+
+      expect(sum(sold.flat())).toBe(stock);
+      expect(await fleet.redis.get(sale.stock)).toBe('0');
+    });
+  });
+});
