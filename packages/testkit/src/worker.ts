@@ -6,6 +6,8 @@ export interface WorkerOptions {
   env?: Record<string, string>;
   /** Extra options for Node. */
   execArgv?: string[];
+  /** Default `true`. Plain JavaScript starts sooner without the loader. */
+  typescript?: boolean;
 }
 
 /** A child process, which talks through `process.send` and `process.on('message')`. */
@@ -28,10 +30,10 @@ export interface Worker {
 export function spawnWorker(
   file: string | URL,
   args: string[] = [],
-  { env, execArgv = [] }: WorkerOptions = {},
+  { env, execArgv = [], typescript = true }: WorkerOptions = {},
 ): Worker {
   const child = fork(file, args, {
-    execArgv: ['--import', 'tsx', ...execArgv],
+    execArgv: [...(typescript ? ['--import', 'tsx'] : []), ...execArgv],
     env: { ...process.env, ...env },
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
   });
