@@ -5,10 +5,12 @@ local function countOf(latch)
   return string.find(stored, '^%d+$') and tonumber(stored) or conflict('the key holds other data')
 end
 
--- Runs `change` once however often the request arrives, by keeping its answer at `receipt` for `ttl` ms.
-local function once(receipt, ttl, change)
-  local answer = call('get', receipt) or change()
-  call('set', receipt, answer, 'px', ttl)
+-- Runs `change` once however often the request arrives, by keeping its answer as a receipt for `ttl` ms.
+-- keys: latch, receipt, the holders that a semaphore by this name would have.
+local function once(keys, ttl, change)
+  if call('exists', keys[3]) == 1 then conflict('it is a semaphore') end
+  local answer = call('get', keys[2]) or change()
+  call('set', keys[2], answer, 'px', ttl)
   return tonumber(answer)
 end
 
@@ -22,9 +24,9 @@ function ops.pass(keys)
   return countOf(keys[1]) == 0 and 1 or busy(untilHeartbeat(call('pttl', keys[1])))
 end
 
--- keys: latch, receipt. Answers 2 if it set the count, and 1 if a count was running.
+-- Answers 2 if it set the count, and 1 if a count was running.
 function ops.start(keys, receiptTtl, channel, count, ttl)
-  return once(keys[2], receiptTtl, function()
+  return once(keys, receiptTtl, function()
     if countOf(keys[1]) > 0 then return 1 end
     call('set', keys[1], count)
     if ttl > 0 then call('pexpire', keys[1], ttl) end
@@ -33,9 +35,9 @@ function ops.start(keys, receiptTtl, channel, count, ttl)
   end)
 end
 
--- keys: latch, receipt. Answers 1 + the count left.
+-- Answers 1 + the count left.
 function ops.countDown(keys, receiptTtl, channel)
-  return once(keys[2], receiptTtl, function()
+  return once(keys, receiptTtl, function()
     if countOf(keys[1]) == 0 then return 1 end
     local left = call('decr', keys[1])
     if left == 0 then

@@ -25,6 +25,19 @@ local function settle(lock, base)
   return mode, writing or longest
 end
 
+local swept = {}
+-- Among many readers nothing calls `settle`, so each batch of reads drops the lapsed ones in a small sample.
+local function sweep(lock, base)
+  if swept[lock] then return end
+  swept[lock] = true
+  if call('hlen', lock) <= FEW_HOLDERS + 1 then return end
+  local sample = call('hscan', lock, now() % 65536)[2]
+  for n = 0, math.min(#sample / 2, FEW_HOLDERS) - 1 do
+    local i = (now() + n) % (#sample / 2) * 2 + 1
+    if sample[i] ~= 'mode' and leaseOf(lock, base, sample[i], sample[i + 1]) <= 0 then call('hdel', lock, sample[i]) end
+  end
+end
+
 local function outlast(lock, ms)
   if call('pttl', lock) < ms then call('pexpire', lock, ms) end
 end
@@ -55,6 +68,7 @@ function ops.acquireRead(keys, field, ttl, base, within)
     left = call('pttl', keys[3])
     if left ~= -2 then return busy(left) end
   end
+  if mode == 'read' then sweep(lock, base) end
   return grant(keys, field, mode or 'read', ttl)
 end
 

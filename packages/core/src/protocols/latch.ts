@@ -1,6 +1,6 @@
 import type { Attempt, Done, LatchProtocol, ReleaseMode, Watch } from '../base/contracts.js';
 import { soon } from '../base/time.js';
-import { latchChannel, latchReceipt } from './layout.js';
+import { latchChannel, latchReceipt, semaphoreHolders } from './layout.js';
 import { LATCH } from './scripts.js';
 import { Stored } from './stored.js';
 
@@ -31,16 +31,16 @@ export class Latch extends Stored implements LatchProtocol {
   }
 
   start(requestId: string, count: number, ttlMs: number, done: Done): void {
-    const call = ['start', 2, this.#receiptTtlMs, this.#channel, count, ttlMs] as const;
+    const call = ['start', 3, this.#receiptTtlMs, this.#channel, count, ttlMs] as const;
     this.store.run(LATCH, this.#keys(requestId), call, 'confirmed', done);
   }
 
   countDown(requestId: string, done: Done): void {
-    const call = ['countDown', 2, this.#receiptTtlMs, this.#channel] as const;
+    const call = ['countDown', 3, this.#receiptTtlMs, this.#channel] as const;
     this.store.run(LATCH, this.#keys(requestId), call, 'confirmed', done);
   }
 
   #keys(requestId: string): string[] {
-    return [this.key, latchReceipt(this.tagged, requestId)];
+    return [this.key, latchReceipt(this.tagged, requestId), semaphoreHolders(this.tagged)];
   }
 }

@@ -1,10 +1,8 @@
 import type { Attempt, Done, Holder, Protocol, ReleaseMode, Update, Watch } from '../base/contracts.js';
 import { Fault, type FaultKind } from '../base/fault.js';
-import { now, soon } from '../base/time.js';
+import { backoffMs, now, soon } from '../base/time.js';
 import type { Mutex } from './mutex.js';
 import type { Quorum, Turnout } from './quorum.js';
-
-const MAX_JITTER_MS = 20;
 
 const ignore = (): void => undefined;
 
@@ -12,6 +10,8 @@ const ignore = (): void => undefined;
 export class RedLock implements Protocol {
   readonly kind = 'lock';
   readonly capacity = 1;
+  /** Rounds in a row with no majority. A holder whose third node has died looks like that for its whole lease. */
+  #splits = 0;
 
   constructor(
     private readonly quorum: Quorum,
@@ -42,6 +42,7 @@ export class RedLock implements Protocol {
         return (heldByRival ||= rivals.get(holder)! >= quorum.majority);
       },
       conclude: (turnout) => {
+        if (heldByRival || votes >= quorum.majority) this.#splits = 0;
         if (quorum.misconfigured) done(quorum.misconfigured, 0, 0);
         else if (votes >= quorum.majority) done(undefined, 1, turnout.sentAt);
         else {
@@ -53,7 +54,7 @@ export class RedLock implements Protocol {
           }
           if (turnout.answers < quorum.majority)
             done(this.#noMajority(turnout, looksHeld ? 'unconfirmed' : 'unsent'), 0, 0);
-          else done(undefined, heldByRival ? busy : -1 - Math.random() * MAX_JITTER_MS, turnout.sentAt);
+          else done(undefined, heldByRival ? busy : -backoffMs(this.#splits++), turnout.sentAt);
         }
       },
     });

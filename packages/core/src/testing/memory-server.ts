@@ -7,6 +7,7 @@ type Kind = Gate['kind'];
 
 interface Tenure {
   readonly kind: LockKind;
+  readonly token: number | undefined;
   count: number;
   until: number;
 }
@@ -60,8 +61,9 @@ export class MemoryServer {
       return busy(tenures.reduce((soonest, { until }) => Math.min(soonest, until), Infinity));
     }
     waiting.delete(owner);
-    holders.set(owner, { kind, count: 1, until: now() + ttlMs });
-    return kind === 'fenced' ? ++this.#lastToken : 1;
+    const token = kind === 'fenced' ? ++this.#lastToken : undefined;
+    holders.set(owner, { kind, token, count: 1, until: now() + ttlMs });
+    return token ?? 1;
   }
 
   update(key: string, { owner, ttlMs, count }: Update): number {
@@ -102,7 +104,15 @@ export class MemoryServer {
     if (!entry || !kind) return null;
     const holders = [...this.holders(key, kind), ...(kind === 'write' ? this.holders(key, 'read') : [])];
     const waiters = this.#listeners.get(key)?.size ?? 0;
-    return { name, kind, holders, waiters, ...(kind === 'semaphore' && { permits: entry.limit }) };
+    const { token } = entry.holders.get(holders[0]!.owner)!;
+    return {
+      name,
+      kind,
+      holders,
+      waiters,
+      ...(token && { token }),
+      ...(kind === 'semaphore' && { permits: entry.limit }),
+    };
   }
 
   setLimit(key: string, from: number, to: number): number {
