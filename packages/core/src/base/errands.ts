@@ -1,6 +1,6 @@
 import type { Done } from './contracts.js';
 import { noAnswer, type Fault } from './fault.js';
-import { backoffMs, now, type Timer } from './time.js';
+import { backoffMs, MAX_TIMER_MS, now, type Timer } from './time.js';
 
 export type Send<T> = (done: Done<T>, isRetry: boolean) => void;
 
@@ -45,7 +45,7 @@ class Errand<T> {
   ) {}
 
   start(timeoutMs: number): void {
-    if (this.report) this.#timer = setTimeout(Errand.#timeOut, timeoutMs, this);
+    if (this.report) this.#timer = setTimeout(Errand.#timeOut, Math.min(timeoutMs, MAX_TIMER_MS), this);
     this.send(this.#done, false);
   }
 
