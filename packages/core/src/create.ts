@@ -50,6 +50,6 @@ export function createRedLockClient(options: RedLockClientOptions): RedLockClien
   }
   return new BaseLockClient(settings, (degraded) => {
     const stores = templates.map((template) => new Store(template, settings, degraded));
-    return new Quorum(stores, nodeTimeoutMs);
+    return new Quorum(stores, nodeTimeoutMs, settings);
   });
 }

@@ -1,5 +1,7 @@
 import type { Done, MutexBackend, Protocol } from '../base/contracts.js';
+import { Errands, type Send } from '../base/errands.js';
 import { noAnswer, type Fault } from '../base/fault.js';
+import type { Settings } from '../base/options.js';
 import { now } from '../base/time.js';
 import type { Store } from '../redis/store.js';
 import { Mutex } from './mutex.js';
@@ -28,11 +30,14 @@ export class Quorum implements MutexBackend {
   misconfigured: Fault | undefined;
   /** Nodes that failed or were late last time. They are asked, but not waited for while the others suffice. */
   readonly #suspects = new Set<number>();
+  readonly #errands: Errands;
 
   constructor(
     private readonly stores: Store[],
     private readonly nodeTimeoutMs: number,
+    private readonly settings: Settings,
   ) {
+    this.#errands = new Errands(settings.commandTimeoutMs);
     this.size = stores.length;
     this.majority = Math.floor(this.size / 2) + 1;
   }
@@ -44,6 +49,11 @@ export class Quorum implements MutexBackend {
 
   close(): void {
     for (const store of this.stores) store.close();
+  }
+
+  /** Repeats a request to one node in the background, for as long as a default lease. */
+  insist(send: Send<number>): void {
+    this.#errands.run(send, undefined, now() + this.settings.watchdogTimeoutMs);
   }
 
   poll<T>(poll: Poll<T>): void {

@@ -12,6 +12,8 @@ export class RedLock implements Protocol {
   readonly capacity = 1;
   /** Rounds in a row with no majority. A holder whose third node has died looks like that for its whole lease. */
   #splits = 0;
+  /** The nodes that are known to have nothing from the latest round. */
+  #untouched: { owner: string; nodes: Set<number> } | undefined;
 
   constructor(
     private readonly quorum: Quorum,
@@ -22,7 +24,8 @@ export class RedLock implements Protocol {
   attempt(attempt: Attempt, done: Done): void {
     const { quorum, nodes } = this;
     const { owner } = attempt;
-    const refusers = new Set<number>();
+    const untouched = new Set<number>();
+    this.#untouched = { owner, nodes: untouched };
     const rivals = new Map<string, number>();
     let votes = 0;
     let busy = -Infinity;
@@ -30,13 +33,15 @@ export class RedLock implements Protocol {
 
     quorum.poll<number | [number, string]>({
       ask: (node, answer) => {
-        nodes[node]!.vote(attempt, answer);
+        nodes[node]!.vote(attempt, (fault, vote, sentAt) => {
+          if (fault ? !fault.mayHaveRun : typeof vote !== 'number') untouched.add(node);
+          answer(fault, vote, sentAt);
+        });
       },
       count: (node, answer) => {
         if (typeof answer === 'number') return ++votes >= quorum.majority;
         const [wait, holder] = answer;
         if (holder === owner) quorum.misconfigured ??= new Fault('refused', 'two RedLock nodes are the same server');
-        refusers.add(node);
         busy = Math.max(busy, wait);
         rivals.set(holder, (rivals.get(holder) ?? 0) + 1);
         return (heldByRival ||= rivals.get(holder)! >= quorum.majority);
@@ -47,10 +52,9 @@ export class RedLock implements Protocol {
         else if (votes >= quorum.majority) done(undefined, 1, turnout.sentAt);
         else {
           // Only a round that others could have taken for a majority needs to wake them, or to be undone for sure.
-          const unsent = turnout.faults.filter((fault) => !fault.mayHaveRun).length;
-          const looksHeld = quorum.size - refusers.size - unsent >= quorum.majority;
-          for (const [node, mutex] of nodes.entries()) {
-            if (!refusers.has(node)) mutex.release(owner, 0, looksHeld ? 'undo' : 'hand-over', ignore);
+          const looksHeld = quorum.size - untouched.size >= quorum.majority;
+          for (const node of nodes.keys()) {
+            if (!untouched.has(node)) this.#releaseOn(node, owner, 0, looksHeld ? 'undo' : 'hand-over', ignore);
           }
           if (turnout.answers < quorum.majority)
             done(this.#noMajority(turnout, looksHeld ? 'unconfirmed' : 'unsent'), 0, 0);
@@ -65,8 +69,8 @@ export class RedLock implements Protocol {
     if (update.count > 0 && !update.confirm) soon(done.bind(undefined, undefined, 1, now()));
     else
       this.#vote(
-        (mutex, answer) => {
-          mutex.update({ ...update, stamp: 0, count: 0 }, answer);
+        (node, answer) => {
+          this.nodes[node]!.update({ ...update, stamp: 0, count: 0 }, answer);
         },
         false,
         done,
@@ -77,8 +81,8 @@ export class RedLock implements Protocol {
     // A slow node may not have run the attempt yet, and its release must not overtake it.
     const ordered = mode === 'announce' ? 'undo' : mode;
     this.#vote(
-      (mutex, answer) => {
-        mutex.release(owner, keepMs, ordered, answer);
+      (node, answer) => {
+        this.#releaseOn(node, owner, keepMs, ordered, answer);
       },
       true,
       done,
@@ -121,15 +125,26 @@ export class RedLock implements Protocol {
     });
   }
 
+  /** The engine is content with a majority. A node that missed its release would refuse votes for the whole lease. */
+  #releaseOn(node: number, owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {
+    const mutex = this.nodes[node]!;
+    const untouched = this.#untouched?.owner === owner ? this.#untouched.nodes : undefined;
+    mutex.release(owner, keepMs, mode, (fault, answer, sentAt) => {
+      if (fault?.transient && !untouched?.has(node))
+        this.quorum.insist((again) => {
+          mutex.release(owner, keepMs, 'undo', again);
+        });
+      done(fault, answer, sentAt);
+    });
+  }
+
   /** For writes that answer 0 when the owner holds nothing. A release needs only to have reached a majority. */
-  #vote(ask: (mutex: Mutex, done: Done) => void, reachingIsEnough: boolean, done: Done): void {
-    const { quorum, nodes } = this;
+  #vote(ask: (node: number, done: Done) => void, reachingIsEnough: boolean, done: Done): void {
+    const { quorum } = this;
     let [yes, no, best] = [0, 0, 1];
     const lost = () => no > quorum.size - quorum.majority;
     quorum.poll<number>({
-      ask: (node, answer) => {
-        ask(nodes[node]!, answer);
-      },
+      ask,
       count: (_, answer) => {
         best = Math.max(best, answer);
         if (answer > 0) yes++;
