@@ -14,14 +14,17 @@ import { isCluster } from './source.js';
 export class Store {
   /** ioredis's key prefix, then ours. */
   readonly prefix: string;
+  /** It has the password, so it must stay out of reach of whatever logs a lock. */
+  readonly #template: Redis | Cluster;
   readonly #router: Router;
   readonly #channels = new Map<string, Channel>();
 
   constructor(
-    private readonly template: Redis | Cluster,
+    template: Redis | Cluster,
     readonly settings: Settings,
     degraded: Degraded,
   ) {
+    this.#template = template;
     this.prefix = (template.options.keyPrefix ?? '') + settings.keyPrefix;
     this.#router = isCluster(template)
       ? new ClusterRouter(template, settings, degraded)
@@ -50,7 +53,7 @@ export class Store {
   }
 
   close(): void {
-    (this.template as Redis).off('end', this.#followApplication);
+    (this.#template as Redis).off('end', this.#followApplication);
     this.#router.disconnect(clientClosed());
   }
 

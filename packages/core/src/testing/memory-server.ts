@@ -70,7 +70,7 @@ export class MemoryServer {
     const tenure = this.#find(key)?.holders.get(owner);
     if (!tenure) return 0;
     tenure.until = now() + ttlMs;
-    tenure.count = count || tenure.count;
+    if (count > 0 && tenure.kind !== 'semaphore') tenure.count = count;
     return 1;
   }
 
