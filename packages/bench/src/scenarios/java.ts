@@ -1,0 +1,59 @@
+import { type JavaBenchOptions, type JavaBenchRun, REDISSON_VERSIONS, runJavaBench } from '@keyhold/interop';
+import { BEST_PEER, type Contender, type Scenario } from '../scenario.js';
+import { ours, under, type Workload } from './contenders.js';
+
+/** A JVM takes far longer than Node to reach its speed. */
+const JVM_WARMUP_FACTOR = 12;
+const HOT = { processes: 2, tasks: 16, work: 'counter' } as const;
+
+type JavaShape = Pick<JavaBenchOptions, 'client' | 'kind' | 'threads' | 'processes' | 'locks'>;
+
+/** One set of JVMs does all its runs in the first round, since new ones would have to warm up again. */
+function inJava(shape: JavaShape): Contender {
+  const isRedisson = shape.client === 'redisson';
+  let pending: JavaBenchRun[] = [];
+  return {
+    label: `${isRedisson ? `Redisson ${REDISSON_VERSIONS[0]}` : 'Curator on ZooKeeper'}, ${shape.threads} threads`,
+    role: isRedisson ? 'peer' : 'reference',
+    trials: [
+      {
+        async run({ sites, runs, warmupMs, runMs }) {
+          if (pending.length === 0) {
+            const redisUrl = (await sites.empty('loopback')).primaries[0]!.url;
+            const timing = { runs, warmupMs: Math.ceil(warmupMs * JVM_WARMUP_FACTOR), durationMs: Math.ceil(runMs) };
+            pending = await runJavaBench({ ...shape, ...timing, redisUrl });
+          }
+          const { opsPerSecond, p99Ms, maxMs, lostUpdates } = pending.shift()!;
+          return { perSecond: opsPerSecond, p99Ms, longestMs: maxMs, lostUpdates };
+        },
+      },
+    ],
+  };
+}
+
+const ownLocks = (threads: number) =>
+  inJava({ client: 'redisson', kind: 'lock', processes: 1, threads, locks: threads });
+const oneLock = (kind: JavaShape['kind'], client: JavaShape['client'] = 'redisson') =>
+  inJava({ client, kind, processes: HOT.processes, threads: HOT.tasks, locks: 1 });
+
+const ROWS: [id: string, title: string, Workload, Contender[], atLeast: number][] = [
+  ['own-locks', '256 tasks, each on its own lock', { tasks: 256 }, [ownLocks(256), ownLocks(32)], 2],
+  ['hot', 'One hot lock, 2 processes × 16 tasks', HOT, [oneLock('lock')], 2],
+  [
+    'fair',
+    'One fair lock, 2 processes × 16 tasks',
+    { ...HOT, kind: 'fair' },
+    [oneLock('fair'), oneLock('fair', 'curator')],
+    1,
+  ],
+  ['read', 'One read lock, 2 processes × 16 tasks', { ...HOT, kind: 'read-write', readers: 1 }, [oneLock('read')], 1],
+  ['write', 'One write lock, 2 processes × 16 tasks', { ...HOT, kind: 'read-write' }, [oneLock('write')], 1],
+];
+
+export const java = ROWS.map(([id, title, workload, rivals, atLeast]): Scenario => ({
+  id: `java-${id}`,
+  title: `${title}, beside Java`,
+  metrics: workload.work ? ['perSecond', 'p99Ms', 'longestMs', 'lostUpdates'] : ['perSecond', 'p99Ms'],
+  contenders: [...ours(under(workload), workload.kind && ['withLock']), ...rivals],
+  targets: [{ metric: 'perSecond', against: BEST_PEER, atLeast }],
+}));

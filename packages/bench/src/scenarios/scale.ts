@@ -1,0 +1,92 @@
+import { join } from 'node:path';
+import { BEST_PEER, type Contender, type Scenario, type Target } from '../scenario.js';
+import { probeTrial } from '../trials/team.js';
+import { installed } from '../workers.js';
+import { fieldUnder, keyhold, UNCONTENDED } from './contenders.js';
+
+const DEFAULT_WATCHDOG_MS = 30_000;
+const NODE_VERSIONS = ['20', '24'];
+
+function held(count: number, rounds: number): Contender {
+  const trial = probeTrial((worker, endpoints, { scale }) =>
+    worker.call('held', endpoints, count * scale, rounds, DEFAULT_WATCHDOG_MS * scale),
+  );
+  const configuration = `held for ${(rounds * DEFAULT_WATCHDOG_MS) / 3_000} s`;
+  return { label: `${count.toLocaleString('en')} locks`, role: 'ours', trials: [{ ...trial, configuration }] };
+}
+
+function waiters(count: number): Contender {
+  const trial = probeTrial((worker, endpoints, { scale }) => worker.call('timeouts', endpoints, count * scale));
+  return { label: `${count.toLocaleString('en')} waiters`, role: 'ours', trials: [trial] };
+}
+
+function growsEvenlyFrom(against: string): Target[] {
+  return [
+    { metric: 'microsEach', against, atMost: 1.5 },
+    { metric: 'bytesEach', against, atMost: 1.5 },
+  ];
+}
+
+export const scale: Scenario[] = [
+  {
+    id: 'held',
+    title: 'Locks held under the watchdog',
+    metrics: ['microsEach', 'bytesEach', 'scriptsPerRound', 'stallMs', 'lostLocks'],
+    once: true,
+    contenders: [held(100_000, 3), held(1_000_000, 1)],
+    targets: [
+      { metric: 'lostLocks', atMost: 0 },
+      { metric: 'scriptsPerRound', of: '100,000 locks', atMost: 2_000 },
+      { metric: 'bytesEach', of: '100,000 locks', atMost: 1_024 },
+      { metric: 'stallMs', of: '100,000 locks', atMost: 20 },
+      ...growsEvenlyFrom('100,000 locks'),
+    ],
+  },
+  {
+    id: 'timeouts',
+    title: 'Waiters on one lock, timing out together',
+    metrics: ['microsEach', 'bytesEach'],
+    contenders: [waiters(10_000), waiters(100_000)],
+    targets: growsEvenlyFrom('10,000 waiters'),
+  },
+  {
+    id: 'replica',
+    title: '256 tasks, with one replica confirming',
+    metrics: UNCONTENDED,
+    contenders: (['tryLock', 'withLock'] as const).flatMap((form) => [
+      keyhold(`${form}, one replica`, { tasks: 256, form, site: 'replicated' }),
+      keyhold(`${form}, no replica`, { tasks: 256, form }, 'reference'),
+    ]),
+    targets: ['tryLock', 'withLock'].map((form) => ({
+      metric: 'perSecond',
+      of: `${form}, one replica`,
+      against: `${form}, no replica`,
+      atLeast: 0.5,
+    })),
+  },
+  {
+    id: 'cluster',
+    title: '256 tasks on a cluster of three primaries',
+    metrics: UNCONTENDED,
+    pace: 0.7,
+    contenders: fieldUnder({ tasks: 256, site: 'cluster' }),
+    targets: [{ metric: 'perSecond', against: BEST_PEER, atLeast: 1.5 }],
+  },
+  {
+    id: 'awaits',
+    title: "The cost of one of the application's own `await`s",
+    metrics: ['awaitUnusedNs', 'awaitInUseNs', 'awaitIdleNs', 'hookOnWhenIdle'],
+    once: true,
+    contenders: NODE_VERSIONS.map((version) => ({
+      label: `Node ${version}`,
+      role: 'ours',
+      trials: [
+        probeTrial(
+          (worker, endpoints) => worker.call('awaits', endpoints),
+          () => join(installed('node', version), 'bin/node'),
+        ),
+      ],
+    })),
+    targets: [{ metric: 'hookOnWhenIdle', atMost: 0 }],
+  },
+];

@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Library, type Setup, times } from './setup.js';
+import { type Tally, type Work, WORK } from './work.js';
+
+/** Tasks that take a lock again as soon as they have released it. */
+export interface Shape {
+  /** In each process. */
+  tasks: number;
+  /** With work, all tasks contend for one lock. Without, each has its own. */
+  work?: Work;
+  /** The share of tasks that only read. */
+  readers?: number;
+  nameLength?: number;
+}
+
+export interface LoadJob extends Shape {
+  warmupMs: number;
+  runMs: number;
+  /** How long tasks that still wait at the end of the run get to finish. */
+  graceMs: number;
+  ledger: string;
+  processIndex: number;
+}
+
+export interface LoadReport extends Tally {
+  operations: number;
+  /** From each call to the end of its work. A wait that never ended counts with its age. */
+  waits: Float64Array;
+  /** Whether every task finished. If not, the process cannot be used again. */
+  drained: boolean;
+  /** How long ago a task last got the lock. */
+  quietMs: number;
+}
+
+export async function runLoad(library: Library, setup: Setup, job: LoadJob): Promise<LoadReport> {
+  const { tasks, work, readers = 0, nameLength = 16 } = job;
+  const tally: Tally = { updates: 0, retries: 0, intrusions: 0, stopped: false };
+  const workOf = work && WORK[work]({ ...setup, ...job }, tally);
+  const waits: number[] = [];
+  const waitingSince = new Float64Array(tasks);
+  let operations = 0;
+  let working = 0;
+  let lastAt = performance.now();
+  const start = lastAt + job.warmupMs;
+  const end = start + job.runMs;
+
+  async function runTask(task: number): Promise<void> {
+    const reads = task < tasks * readers;
+    const guard = library.guard((work ? 'hot' : `${job.processIndex}-${task}`).padStart(nameLength, 'n'), reads);
+    const doWork = workOf?.(reads);
+    const record = () => {
+      lastAt = performance.now();
+      if (lastAt >= start) waits.push(lastAt - waitingSince[task]!);
+      if (lastAt >= start && lastAt < end) operations++;
+      waitingSince[task] = 0;
+    };
+    const workAndRecord = async () => {
+      if (tally.stopped) return;
+      working++;
+      await doWork!();
+      working--;
+      record();
+    };
+    let now = performance.now();
+    do {
+      waitingSince[task] = now;
+      await guard(doWork ? workAndRecord : record);
+    } while ((now = performance.now()) < end);
+  }
+
+  const drained = await Promise.race([
+    Promise.all(times(tasks, runTask)).then(() => true),
+    sleep(job.warmupMs + job.runMs + job.graceMs, false),
+  ]);
+  // The tally must match the counter, so no work may start, or be half done.
+  tally.stopped = true;
+  while (working > 0) await sleep(1);
+  const now = performance.now();
+  for (const since of waitingSince) if (since > 0) waits.push(now - since);
+  return { ...tally, operations, waits: Float64Array.from(waits), drained, quietMs: now - lastAt };
+}

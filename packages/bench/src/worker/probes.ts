@@ -1,0 +1,100 @@
+// Measurements of keyhold alone, each in a fresh process.
+import { executionAsyncId } from 'node:async_hooks';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createLockClient, type Hold } from 'keyhold';
+import { median } from 'simple-statistics';
+import { connect, type Endpoints, times } from './setup.js';
+
+const BATCH = 1_000;
+const AWAITS = 300_000;
+/** Longer than the hook takes to go off. */
+const IDLE_MS = 2_500;
+
+function heapBytes(): number {
+  gc!();
+  return process.memoryUsage().heapUsed;
+}
+
+async function elapsedMs(action: () => unknown): Promise<number> {
+  const start = performance.now();
+  await action();
+  return performance.now() - start;
+}
+
+async function inBatches(count: number, each: (index: number) => Promise<unknown>): Promise<void> {
+  for (let from = 0; from < count; from += BATCH) {
+    await Promise.all(times(Math.min(BATCH, count - from), (i) => each(from + i)));
+  }
+}
+
+export async function held(endpoints: Endpoints, count: number, rounds: number, watchdogTimeoutMs: number) {
+  const [redis] = connect(endpoints);
+  const client = createLockClient({ redis, watchdogTimeoutMs });
+  let lost = 0;
+  client.on('lost', () => lost++);
+  await inBatches(10 * BATCH, (i) => client.getLock(`warm:${i}`).withLock(() => undefined));
+
+  const holds = new Array<Hold>(count);
+  const heapBefore = heapBytes();
+  const acquireMs = await elapsedMs(() =>
+    inBatches(count, async (i) => (holds[i] = await client.getLock(`held:${i}`).acquire())),
+  );
+  const bytesEach = (heapBytes() - heapBefore) / count;
+
+  await redis.config('RESETSTAT');
+  const delays = monitorEventLoopDelay({ resolution: 1 });
+  delays.enable();
+  await sleep((rounds * watchdogTimeoutMs) / 3);
+  delays.disable();
+  const scripts = [...(await redis.info('commandstats')).matchAll(/cmdstat_eval\w*:calls=(\d+)/g)];
+  const missing = count - (await redis.dbsize());
+
+  // A lost hold rejects, and has been counted.
+  const releaseMs = await elapsedMs(() => inBatches(count, (i) => holds[i]!.release().catch(() => undefined)));
+  return {
+    microsEach: ((acquireMs + releaseMs) * 1_000) / count,
+    bytesEach,
+    lostLocks: Math.max(lost, missing),
+    scriptsPerRound: scripts.reduce((sum, [, calls]) => sum + Number(calls), 0) / rounds,
+    stallMs: delays.max / 1e6,
+  };
+}
+
+export async function timeouts(endpoints: Endpoints, count: number) {
+  const [redis] = connect(endpoints);
+  await createLockClient({ redis }).getLock('busy').acquire();
+  const lock = createLockClient({ redis }).getLock('busy');
+  await inBatches(10 * BATCH, () => lock.tryLock(5));
+
+  const heapBefore = heapBytes();
+  const start = performance.now();
+  const deadline = start + 500 + count / 100;
+  const waiters = times(count, () => lock.tryLock(Math.max(1, deadline - performance.now())));
+  const arrivalMs = performance.now() - start;
+  const settled = Promise.all(waiters);
+  const bytesEach = (heapBytes() - heapBefore) / count;
+  if ((await settled).includes(true)) throw new Error('A waiter got a lock that was held');
+  return { microsEach: ((arrivalMs + performance.now() - deadline) * 1_000) / count, bytesEach };
+}
+
+async function awaitNanos(): Promise<number> {
+  const samples: number[] = [];
+  while (samples.length < 9) {
+    const ms = await elapsedMs(async () => {
+      for (let i = 0; i < AWAITS; i++) await Promise.resolve();
+    });
+    samples.push((ms * 1e6) / AWAITS);
+  }
+  return median(samples);
+}
+
+export async function awaits(endpoints: Endpoints) {
+  const client = createLockClient({ redis: connect(endpoints)[0] });
+  const awaitUnusedNs = await awaitNanos();
+  const awaitInUseNs = await client.getLock('held').withLock(awaitNanos);
+  await sleep(IDLE_MS);
+  const awaitIdleNs = await awaitNanos();
+  // Node gives the code after an `await` an async id only while some hook is on.
+  return { awaitUnusedNs, awaitInUseNs, awaitIdleNs, hookOnWhenIdle: Number(executionAsyncId() !== 0) };
+}
