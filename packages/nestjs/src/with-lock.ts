@@ -1,4 +1,3 @@
-import 'reflect-metadata';
 import type { AcquireOptions, Hold, Lock, LockClient } from 'keyhold';
 import { InjectLockClient } from './client.js';
 
