@@ -57,12 +57,14 @@ local function stopWaiting(writers, field)
 end
 
 -- Answers 1, or busy. A read `within` a live hold enters whatever the mode, and ahead of waiting writers.
+-- It answers 0 if that hold is gone.
 function ops.acquireRead(keys, field, ttl, base, within)
   local lock, left = keys[1], nil
   local mode = modeOf(lock)
   local entitled = mode and (call('hexists', lock, field) == 1 or within ~= '' and
     call('hexists', lock, within) + call('hexists', lock, within .. ':write') > 0)
   if not entitled then
+    if within ~= '' then return 0 end
     if mode == 'write' then mode, left = settle(lock, base) end
     if mode == 'write' then return busy(left) end
     left = call('pttl', keys[3])

@@ -47,7 +47,10 @@ export interface Gate {
   readonly kind: LockKind | 'latch';
   /** How many may hold it at once. */
   readonly capacity: number;
-  /** Answers with a positive number for a grant (the token, if fenced), else minus the time until the next try. */
+  /**
+   * Answers with a positive number for a grant (the token, if fenced), or minus the time until the next try.
+   * A nested read answers 0 if the hold that it is `within` has gone.
+   */
   attempt(attempt: Attempt, done: Done): void;
   /** Ends the owner's hold (after `keepMs`) or place. Answers 0 if it held nothing, else 1 + the clients woken. */
   release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void;

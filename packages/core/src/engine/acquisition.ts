@@ -1,7 +1,7 @@
 import { LockClosedError } from '../base/errors.js';
 import type { Fault } from '../base/fault.js';
 import { backoffMs, now } from '../base/time.js';
-import type { Lease } from '../lease/lease.js';
+import { KEY_GONE, type Lease } from '../lease/lease.js';
 import { LAST_MOMENT_MS, Waiter, type Grant, type Place } from '../waiting/waiter.js';
 import { enclosingHold } from './nesting.js';
 import type { SingleStake } from './single-stake.js';
@@ -25,6 +25,7 @@ export class Acquisition extends Waiter implements Nested {
     const { engine } = stake;
     let outer: SingleStake | undefined;
     this.place = undefined;
+    if (this.settled) return;
     try {
       outer = enclosingHold(this.request.context, stake);
       if (!outer && engine.state !== 'open') throw new LockClosedError(stake.name);
@@ -87,6 +88,12 @@ export class Acquisition extends Waiter implements Nested {
     };
     this.place = place;
     write();
+  }
+
+  override onOuterGone(): void {
+    // It may simply have been released, and then this call goes on as an outermost one.
+    this.#outerLease?.lose(KEY_GONE);
+    this.enter();
   }
 
   protected onBusy(): void {

@@ -4,6 +4,8 @@ import type { Fault } from '../base/fault.js';
 import type { Fifo, Queued } from '../base/fifo.js';
 import { now, safeDeadline, timerAt, type Timer } from '../base/time.js';
 
+export const KEY_GONE = 'its key was deleted, evicted or lost in a failover';
+
 /** One hold's demand on its owner's lease. */
 export interface Tenant {
   /** The end of its explicit lease, or 0. */
@@ -177,7 +179,7 @@ export class Lease implements Queued<Lease> {
       if (this.ended || this.check()) {
         // Too late to matter: loss is final.
       } else if (fault ? fault.kind === 'conflict' : stamp === 0) {
-        this.lose('its key was deleted, evicted or lost in a failover', fault);
+        this.lose(KEY_GONE, fault);
       } else if (!fault) {
         this.#stamp = stamp;
         // A renewal is not ordered with the writes, so one that shortens the lease may have run after it.

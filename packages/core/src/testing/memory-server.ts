@@ -51,6 +51,8 @@ export class MemoryServer {
     const { holders, waiting } = entry;
     if (kind === 'semaphore') checkLimit(entry, capacity);
 
+    if (within && !holders.has(within)) return 0;
+
     const tenures = [...holders.values()];
     const blocked =
       kind === 'read'

@@ -168,7 +168,10 @@ export class Line implements Place {
         // Abandoned. A redirection may have let the first undo overtake it.
         if (waiter.dirty) this.host.undo(gate, owner, ttlMs);
       } else if (fault) this.#onFault(waiter, fault);
-      else if (!granted) this.#onBusy(waiter, -answer, wakeUps !== this.#wakeUps);
+      else if (answer === 0) {
+        this.leave(waiter);
+        waiter.onOuterGone?.();
+      } else if (!granted) this.#onBusy(waiter, -answer, wakeUps !== this.#wakeUps);
       else if (now() >= safeDeadline(sentAt, ttlMs)) {
         this.#onFault(waiter, new Fault('unconfirmed', `Redis took longer to answer than the lease of ${ttlMs} ms`));
       } else {

@@ -66,6 +66,8 @@ export abstract class Waiter implements Queued<Waiter> {
   abstract enter(): void;
   /** Redis has granted the attempt. Must call `settle`. */
   abstract accept(grant: Grant): void;
+  /** Redis no longer has the hold that this one is `within`, and the waiter has lost its place. */
+  onOuterGone?(): void;
   protected abstract onBusy(): void;
   protected abstract onError(error: unknown): void;
 
