@@ -21,5 +21,7 @@ export class BloomError extends Error {
 
 /** Keeps only the message: an ioredis error carries its command's arguments, which can include the password. */
 export function unavailable(filterName: string, error: unknown): BloomError {
-  return new BloomError('BLOOM_UNAVAILABLE', filterName, `is unavailable: ${(error as Error).message}`);
+  // So does the message, from a server that lacks AUTH.
+  const problem = (error as Error).message.replace(/, with args beginning with.*/s, '');
+  return new BloomError('BLOOM_UNAVAILABLE', filterName, `is unavailable: ${problem}`);
 }

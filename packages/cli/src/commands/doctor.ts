@@ -1,0 +1,34 @@
+import type { Redis } from 'ioredis';
+import type { Finding } from '../doctor/finding.js';
+import { checkRights } from '../doctor/rights.js';
+import { checkSettings } from '../doctor/settings.js';
+import { EXIT } from '../exit.js';
+import { print, printJson, show, table } from '../output.js';
+import { readInfo, withPrimaries } from '../primaries.js';
+import type { GlobalOptions } from '../target.js';
+
+interface Report {
+  server: string;
+  findings: Finding[];
+}
+
+export async function doctor(options: GlobalOptions): Promise<number> {
+  const reports = await withPrimaries(options, (nodes) => Promise.all(nodes.map((node) => examine(node, options))));
+  if (options.json) printJson(reports);
+  else print(reports.map(format).join('\n\n'));
+  return reports.some(({ findings }) => findings.some(({ status }) => status === 'fail')) ? EXIT.no : EXIT.ok;
+}
+
+async function examine(redis: Redis, { keyPrefix = '', cluster = false, sentinel }: GlobalOptions): Promise<Report> {
+  const settings = checkSettings(await readInfo(redis), cluster || sentinel !== undefined);
+  const server = `${redis.stream.remoteAddress!}:${redis.stream.remotePort!}`;
+  return { server, findings: [...settings, ...(await checkRights(redis, keyPrefix, cluster))] };
+}
+
+function format({ server, findings }: Report): string {
+  const rows = findings.flatMap(({ status, check, detail, fix }) => [
+    [status, check, detail],
+    ...(fix ? [['', '', `Fix: ${fix}`]] : []),
+  ]);
+  return `${show(server)}\n${table(rows)}`;
+}

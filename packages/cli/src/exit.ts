@@ -1,0 +1,54 @@
+/** The exit codes. Those from 64 to 76 are in the range of sysexits.h, and the last two are the shell's. */
+export const EXIT = {
+  ok: 0,
+  no: 1,
+  usage: 64,
+  conflict: 65,
+  unavailable: 69,
+  internal: 70,
+  busy: 75,
+  lost: 76,
+  cannotExecute: 126,
+  notFound: 127,
+} as const;
+
+export const EXIT_HELP = `
+Exit codes:
+  0         done
+  1         not locked (inspect), nothing freed (unlock), a check failed (doctor)
+  64        bad usage
+  65        the name holds other data, or another kind of lock (run)
+  69        Redis did not answer, or refused
+  70        unexpected error
+  75        the lock stayed busy (run)
+  76        the lock was lost while the command ran (run)
+  126, 127  the command cannot be executed, or was not found (run)
+  Otherwise run gives the command's own code, or 128 + the signal that ended it.`;
+
+/** An expected failure: a message for the user, and the code to exit with. */
+export class Failure extends Error {
+  constructor(
+    readonly exitCode: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const BY_LOCK_CODE: Record<string, number> = {
+  LOCK_TIMEOUT: EXIT.busy,
+  LOCK_LOST: EXIT.lost,
+  LOCK_CONFLICT: EXIT.conflict,
+  LOCK_UNAVAILABLE: EXIT.unavailable,
+};
+
+export function toFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  // The core reports bad arguments, such as a URL or a name, with these two classes.
+  const otherwise = error instanceof TypeError || error instanceof RangeError ? EXIT.usage : EXIT.internal;
+  const hint = /\bMOVED \d/.test(message) ? '. This is a Cluster: add --cluster' : '';
+  return new Failure(BY_LOCK_CODE[code] ?? otherwise, message + hint);
+}
+
+export const messageOf = (error: unknown): string => (error as Error).message;

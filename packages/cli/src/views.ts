@@ -1,0 +1,60 @@
+import type { Holder, LockDescription } from 'keyhold';
+import prettyMs from 'pretty-ms';
+import { show, table } from './output.js';
+
+/** Redisson's permits without a lease expire in the year 31 000. */
+const NEVER_MS = 10 ** 14;
+
+const span = (ms: number) => prettyMs(Math.max(ms, 0), { unitCount: 2, secondsDecimalDigits: 0 });
+const timeLeft = ({ ttlMs }: Holder) => (ttlMs < 0 || ttlMs > NEVER_MS ? 'no expiry' : span(ttlMs));
+const age = ({ startedAt }: Holder) => (startedAt?.getTime() ? span(Date.now() - startedAt.getTime()) : '-');
+
+function who({ host, pid, owner }: Holder): string {
+  if (host !== undefined) return `${show(host)} pid ${pid!}`;
+  const thread = /^[\da-f-]{36}:(-?\d+)$/i.exec(owner)?.[1];
+  if (thread) return `Java thread ${thread}`;
+  return /^[\da-f]{32}$/.test(owner) ? 'Java' : '-';
+}
+
+function kindOf({ kind, holders, permits }: LockDescription): string {
+  return permits === undefined ? kind : `${kind} ${holders.length}/${permits}`;
+}
+
+/** A row for each holder. */
+export function lockTable(locks: LockDescription[]): string {
+  const rows = locks.flatMap((lock) =>
+    lock.holders.map((holder) => [
+      show(lock.name),
+      kindOf(lock),
+      who(holder),
+      age(holder),
+      String(holder.holdCount),
+      timeLeft(holder),
+      String(lock.waiters),
+      show(holder.owner),
+    ]),
+  );
+  return table([['NAME', 'KIND', 'HOLDER', 'AGE', 'COUNT', 'LEFT', 'WAITERS', 'OWNER'], ...rows]);
+}
+
+export function lockDetails(lock: LockDescription, holders = lock.holders): string {
+  const since = (holder: Holder) => {
+    // `toJSON` gives null for a time that is out of range, where `toISOString` would throw.
+    const time = holder.startedAt?.toJSON();
+    return time ? [['Since', `${time} (${age(holder)} ago)`]] : [];
+  };
+  return table([
+    ['Name', show(lock.name)],
+    ['Kind', kindOf(lock)],
+    ...(lock.token === undefined ? [] : [['Token', String(lock.token)]]),
+    ['Waiters', String(lock.waiters)],
+    ...holders.flatMap((holder) => [
+      [],
+      ['Holder', who(holder)],
+      ['Owner', show(holder.owner)],
+      ...since(holder),
+      ['Count', String(holder.holdCount)],
+      ['Left', timeLeft(holder)],
+    ]),
+  ]);
+}
