@@ -1,0 +1,23 @@
+import type { Seat } from '../fleet.js';
+import type { Loss } from '../history.js';
+import type { Random } from '../random.js';
+
+export interface WorkerScene {
+  random: Random;
+  seat: Seat;
+}
+
+export interface ServerScene {
+  random: Random;
+  seats: Seat[];
+  /** Runs `action` while no worker suffers a fault of its own. */
+  whileCalm: <T>(action: () => Promise<T>) => Promise<T>;
+}
+
+export interface Outcome {
+  target: string;
+  loses?: Loss;
+}
+
+/** Faults by name. Each resolves once it has healed, with nothing if it did not come about. */
+export type Faults<Scene> = Record<string, (scene: Scene) => Promise<Outcome | undefined>>;

@@ -1,0 +1,128 @@
+import { openSync, writeSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+
+/** Milliseconds on the system's monotonic clock, which all processes share. */
+export const now = (): number => Number(process.hrtime.bigint() / 1000n) / 1000;
+
+export interface Span {
+  from: number;
+  until: number;
+}
+
+export type Kind = 'plain' | 'fenced' | 'fair' | 'read' | 'write' | 'multi' | 'semaphore' | 'redlock';
+
+/** The public API said "held" at `until` or later, of a grant that came before `from`. A later record replaces it. */
+export interface Held extends Span {
+  type: 'held';
+  id: string;
+  /** The id of the outermost hold that this one is nested in, or its own. */
+  holder: string;
+  kind: Kind;
+  locks: readonly string[];
+  calledAt: number;
+  /** Only on an outermost hold of a fenced lock. */
+  token?: number;
+  /** Only on an outermost hold of a fair lock: its owner id in Redis. */
+  owner?: string;
+}
+
+/** A call that should have settled by `dueAt`, and had not before `until`. */
+export interface Call extends Span {
+  type: 'call';
+  pid: number;
+  name: string;
+  dueAt: number;
+}
+
+/** A worker's event loop did not turn, whether it was paused or starved. */
+export interface Stall extends Span {
+  type: 'stall';
+  pid: number;
+}
+
+/** The resource behind a fenced lock accepted a write of `value`, which is one more than the writer read. */
+export interface Write {
+  type: 'write';
+  lock: string;
+  token: number;
+  value: number;
+}
+
+/** A fair lock's queue in Redis, read at some time before `at`. */
+export interface Queue {
+  type: 'queue';
+  owners: string[];
+  at: number;
+}
+
+/** A latch call that was answered. */
+export interface LatchCall extends Span {
+  type: 'latch';
+  pid: number;
+  latch: string;
+  call: 'trySetCount' | 'countDown' | 'wait';
+  result: number | boolean;
+}
+
+/** Written before a `countDown` is sent, since it may count even if its caller never hears so. */
+export interface CountingDown {
+  type: 'counting-down';
+  latch: string;
+  at: number;
+}
+
+/** What a fault may take from Redis. */
+export type Loss = 'unconfirmed writes' | 'all data';
+
+export interface Fault extends Span {
+  type: 'fault';
+  name: string;
+  target: string;
+  loses?: Loss;
+}
+
+/** Something that is wrong by itself. */
+export interface Problem {
+  type: 'problem';
+  rule: 'unhandled rejection' | 'unexpected error' | 'crash' | 'deadline' | 'leftover';
+  detail: string;
+}
+
+export type Event = Held | Call | Stall | Write | Queue | LatchCall | CountingDown | Fault | Problem;
+export type Recorder = (event: Event) => void;
+export type History = { [T in Event['type']]: Extract<Event, { type: T }>[] };
+
+/** Appends to this process's own file. Each event reaches the kernel at once, and so survives SIGKILL. */
+export function openRecorder(directory: string): Recorder {
+  const file = openSync(join(directory, `${process.pid}.jsonl`), 'a');
+  return (event) => void writeSync(file, `${JSON.stringify(event)}\n`);
+}
+
+/** Groups events by type, with one record for each hold, in order of grant. */
+export function toHistory(events: Iterable<Event>): History {
+  const history: History = {
+    held: [],
+    call: [],
+    stall: [],
+    write: [],
+    queue: [],
+    latch: [],
+    'counting-down': [],
+    fault: [],
+    problem: [],
+  };
+  const holds = new Map<string, Held>();
+  for (const event of events) {
+    if (event.type === 'held') holds.set(event.id, event);
+    else (history[event.type] as Event[]).push(event);
+  }
+  history.held = [...holds.values()].sort((a, b) => a.from - b.from);
+  return history;
+}
+
+export async function readHistory(directory: string): Promise<History> {
+  const texts = await Promise.all((await readdir(directory)).map((name) => readFile(join(directory, name), 'utf8')));
+  // What follows the last line break is empty, or was cut short by a kill.
+  return toHistory(texts.flatMap((text) => text.split('\n').slice(0, -1)).map((line) => JSON.parse(line) as Event));
+}

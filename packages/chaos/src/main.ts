@@ -1,0 +1,42 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { MUTANTS, type MutantName } from './mutants.js';
+import { parseOptions, USAGE, type Options } from './options.js';
+import { prepareRun } from './run.js';
+
+async function passes(options: Options): Promise<boolean> {
+  const scratch = await mkdtemp(join(tmpdir(), 'keyhold-chaos-'));
+  const run = await prepareRun(scratch, options, options.mutant);
+  const mutants = options.ci ? (Object.keys(MUTANTS) as MutantName[]) : [];
+  const mutantRuns = await Promise.all(
+    mutants.map((name) => prepareRun(scratch, { ...options, topology: undefined }, name)),
+  );
+
+  const clean = (await run()).size === 0;
+  let allCaught = true;
+  for (const mutantRun of mutantRuns) {
+    const caught = (await mutantRun()).has('two holders');
+    console.log(caught ? 'Caught, as it must be.' : 'NOT CAUGHT: the checker saw no two holders.');
+    allCaught &&= caught;
+  }
+  if (clean || options.mutant) await rm(scratch, { recursive: true });
+  return clean && allCaught;
+}
+
+function readOptions(): Options {
+  try {
+    return parseOptions(process.argv.slice(2));
+  } catch (error) {
+    console.error(`${(error as Error).message}\n\n${USAGE}`);
+    process.exit(2);
+  }
+}
+
+const options = readOptions();
+if (options.help) console.log(USAGE);
+else {
+  const passed = await passes(options);
+  console.log(passed ? '\nPassed.' : '\nFailed.');
+  process.exitCode = passed ? 0 : 1;
+}

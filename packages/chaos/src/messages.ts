@@ -1,0 +1,67 @@
+import type { Address } from '@keyhold/testkit/address';
+
+/** A worker's only argument, as JSON. */
+export interface WorkerConfig {
+  directory: string;
+  seed: string;
+  slot: number;
+  /** One deployment, or RedLock's nodes. */
+  addresses: Address[];
+  replicas?: number;
+}
+
+/** What the runner asks of a worker. Each gives a number or nothing. */
+export interface WorkerService {
+  /** Resolves once the worker has reached the lock's primary for long enough to have counted its replicas afresh. */
+  meetPrimary(lock: string): Promise<void>;
+  /** Some of the holds that are asked for before `until` last through a failover. */
+  cling(until: number): void;
+  /** Resolves once every call has settled and every hold is released. */
+  finish(): Promise<void>;
+  useSemaphore(): Promise<void>;
+  countTimers(which: 'referenced' | 'all'): number;
+  close(): Promise<void>;
+}
+
+/** The resource behind the fenced locks, which the runner keeps. */
+export interface FenceService {
+  /** Gives `null` for a stale token. */
+  read(lock: string, token: number): number | null;
+  write(lock: string, token: number, value: number): void;
+}
+
+type Message = { id: number; method: string; args: unknown[] } | { id: number; result: unknown };
+type Method = (...args: never[]) => unknown;
+
+/** Calls in both directions over a child process's channel. */
+export class Peer<Remote extends Record<keyof Remote, Method>> {
+  readonly #waiting = new Map<number, (result: never) => void>();
+  #lastId = 0;
+
+  constructor(
+    private readonly send: (message: Message) => void,
+    private readonly local: object,
+  ) {}
+
+  /** Never settles if the other side dies. */
+  call<M extends keyof Remote & string>(
+    method: M,
+    ...args: Parameters<Remote[M]>
+  ): Promise<Awaited<ReturnType<Remote[M]>>> {
+    return new Promise((resolve) => {
+      this.#waiting.set(++this.#lastId, resolve);
+      this.send({ id: this.#lastId, method, args });
+    });
+  }
+
+  async receive(received: unknown): Promise<void> {
+    const message = received as Message;
+    if ('method' in message) {
+      const method = Reflect.get(this.local, message.method) as (...args: unknown[]) => unknown;
+      this.send({ id: message.id, result: await method.apply(this.local, message.args) });
+    } else {
+      this.#waiting.get(message.id)!(message.result as never);
+      this.#waiting.delete(message.id);
+    }
+  }
+}

@@ -1,0 +1,20 @@
+/** Short, so that leases run out and faults heal many times a minute. */
+export const WATCHDOG_TIMEOUT_MS = 3000;
+export const COMMAND_TIMEOUT_MS = 1000;
+/** Nothing that a worker writes outlasts this: a lease, a latch, a latch's receipt or a place in a queue. */
+export const LONGEST_LEASE_MS = 5000;
+
+export const WORKERS = 4;
+/** The most outermost calls a second, over all workers. Nested calls come on top. */
+export const CALLS_PER_SECOND = { contended: 600, quiet: 800 };
+
+export const PLAIN_LOCKS = ['plain:0', 'plain:1', 'plain:2', 'plain:3'];
+export const FENCED_LOCKS = ['fenced:0', 'fenced:1'];
+/** So many that calls seldom meet. They keep batches in flight while a paused worker blocks the other locks. */
+export const QUIET_LOCKS = Array.from({ length: 1024 }, (_, i) => `quiet:${i}`);
+export const MULTI_MEMBERS = ['account:0', 'account:1', 'account:2', 'account:3'];
+export const FAIR_LOCK = 'fair';
+export const READ_WRITE_LOCK = 'read-write';
+export const SEMAPHORE = 'semaphore';
+export const PERMITS = 3;
+export const LATCH_COUNT = 3;

@@ -1,0 +1,66 @@
+import { inspect } from 'node:util';
+import { LockError } from 'keyhold';
+import { now, type Call, type Recorder } from '../history.js';
+import { COMMAND_TIMEOUT_MS } from '../settings.js';
+
+const TICK_MS = 20;
+const STALL_MS = 35;
+const EXPECTED_CODES = ['LOCK_TIMEOUT', 'LOCK_UNAVAILABLE', 'LOCK_LOST'];
+
+/** The reason with which workers cancel their waits. */
+export const CANCELLED = new Error('cancelled');
+
+/** Records how long calls take, and when this process stood still. */
+export class Calls {
+  readonly #open = new Set<Call>();
+  #awakeAt = now();
+
+  constructor(private readonly record: Recorder) {
+    setInterval(() => this.#readClock(), TICK_MS).unref();
+    // A call that hangs must show even if this process is killed later.
+    setInterval(() => {
+      const until = this.#readClock();
+      for (const call of this.#open) if (until > call.dueAt) record({ ...call, until });
+    }, 1000).unref();
+  }
+
+  begin(name: string, waitMs = 0): Call {
+    const from = now();
+    const dueAt = Math.min(from + Math.max(waitMs, COMMAND_TIMEOUT_MS), Number.MAX_SAFE_INTEGER);
+    const call: Call = { type: 'call', pid: process.pid, name, from, dueAt, until: from };
+    this.#open.add(call);
+    return call;
+  }
+
+  end(call: Call): void {
+    if (!this.#open.delete(call)) return;
+    call.until = this.#readClock();
+    this.record(call);
+  }
+
+  /** Gives `undefined` if the call failed. */
+  async make<T>(name: string, send: () => Promise<T>, waitMs = 0): Promise<T | undefined> {
+    const call = this.begin(name, waitMs);
+    try {
+      return await send();
+    } catch (error) {
+      this.failed(name, error);
+      return undefined;
+    } finally {
+      this.end(call);
+    }
+  }
+
+  /** Faults explain some errors. Any other is a violation. */
+  failed(name: string, error: unknown): void {
+    if (error === CANCELLED || (error instanceof LockError && EXPECTED_CODES.includes(error.code))) return;
+    this.record({ type: 'problem', rule: 'unexpected error', detail: `${name} at ${now()}: ${inspect(error)}` });
+  }
+
+  /** A stall is written before any call that it made late. */
+  #readClock(): number {
+    const [from, until] = [this.#awakeAt, now()];
+    if (until - from > STALL_MS) this.record({ type: 'stall', pid: process.pid, from, until });
+    return (this.#awakeAt = until);
+  }
+}

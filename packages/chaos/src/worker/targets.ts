@@ -1,0 +1,43 @@
+import type { BaseLockClient, Lock, LockClient } from 'keyhold';
+import type { Kind } from '../history.js';
+import * as names from '../settings.js';
+
+export interface Target {
+  kind: Kind;
+  locks: readonly string[];
+  lock: Lock;
+  /** What its holder may take besides itself. These never lead back to it, so workers cannot deadlock. */
+  inner: Target[];
+}
+
+const single = (kind: Kind, lock: Lock, ...inner: Target[]): Target => ({ kind, locks: [lock.name], lock, inner });
+
+/** What a RedLock client has too. The multi-locks form a ring, and are also contended for member by member. */
+export function mutexTargets(client: BaseLockClient, kind: 'plain' | 'redlock'): Target[] {
+  const members = names.MULTI_MEMBERS.map((name) => single(kind, client.getLock(name)));
+  const multis = members.map((member, i): Target => {
+    const inner = [member, members[(i + 1) % members.length]!];
+    const locks = inner.map(({ lock }) => lock.name);
+    return { kind: 'multi', locks, lock: client.getMultiLock(locks), inner };
+  });
+  const plain = names.PLAIN_LOCKS.map((name, i) => single(kind, client.getLock(name), members[i % members.length]!));
+  return [...plain, ...plain, ...multis];
+}
+
+export function quietTargets(client: BaseLockClient, kind: 'plain' | 'redlock'): Target[] {
+  return names.QUIET_LOCKS.map((name) => single(kind, client.getLock(name)));
+}
+
+/** One entry for each task of a worker. Tasks that share an entry share the lock object. */
+export function allTargets(client: LockClient): Target[] {
+  const readWrite = client.getReadWriteLock(names.READ_WRITE_LOCK);
+  const read = single('read', readWrite.readLock());
+  const others = [
+    ...names.FENCED_LOCKS.map((name) => single('fenced', client.getFencedLock(name))),
+    single('fair', client.getFairLock(names.FAIR_LOCK)),
+    single('semaphore', client.getSemaphore(names.SEMAPHORE, names.PERMITS)),
+    single('write', readWrite.writeLock(), read),
+    read,
+  ];
+  return [...mutexTargets(client, 'plain'), ...others, ...others];
+}

@@ -1,0 +1,141 @@
+import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { check } from '../src/check/index.js';
+import { Fence } from '../src/fence.js';
+import { openRecorder, readHistory, toHistory } from '../src/history.js';
+
+const broken = (...events) => check(toHistory(events)).map(({ rule }) => rule);
+
+function held(id, from, until, more = {}) {
+  return { type: 'held', id, holder: id, kind: 'plain', locks: ['x'], calledAt: from, from, until, ...more };
+}
+
+describe('exclusion', () => {
+  const [read, write] = [{ kind: 'read' }, { kind: 'write' }];
+  const permits = (...ids) => ids.map((id, i) => held(id, i, 10, { kind: 'semaphore' }));
+
+  test.each([
+    ['holds in turn', [held('a', 0, 5), held('b', 5, 9)]],
+    ['different locks', [held('a', 0, 5), held('b', 1, 2, { locks: ['y'] })]],
+    ['re-entry', [held('a', 0, 5), held('b', 1, 2, { holder: 'a' })]],
+    ['two readers', [held('a', 0, 5, read), held('b', 1, 2, read)]],
+    [
+      'as many holders as permits, one of them nested',
+      [...permits('a', 'b', 'c'), held('d', 5, 6, { kind: 'semaphore', holder: 'a' })],
+    ],
+  ])('allows %s', (_, events) => {
+    expect(broken(...events)).toEqual([]);
+  });
+
+  test.each([
+    ['an overlap', [held('b', 4, 9), held('a', 0, 5)]],
+    ['a single sighting inside another hold', [held('a', 0, 5), held('b', 3, 3)]],
+    ["an overlap in a hold's later record", [held('a', 0, 0), held('b', 3, 4), held('a', 0, 5)]],
+    ['a reader beside a writer', [held('a', 0, 5, write), held('b', 1, 2, read)]],
+    ['a writer beside a reader', [held('a', 0, 5, read), held('b', 1, 2, write)]],
+    ["a holder of a multi-lock's member", [held('a', 0, 5, { kind: 'multi', locks: ['w', 'x'] }), held('b', 1, 2)]],
+    ['more holders than permits', permits('a', 'b', 'c', 'd')],
+  ])('fails on %s', (_, events) => {
+    expect(broken(...events)).toEqual(['two holders']);
+  });
+});
+
+describe('fencing', () => {
+  test.each([
+    [8, []],
+    [7, ['token']],
+    [6, ['token']],
+  ])('token %i after 7 breaks %j', (token, rules) => {
+    expect(broken(held('a', 0, 1, { token: 7 }), held('b', 2, 3, { token }))).toEqual(rules);
+  });
+
+  test.each([
+    [2, []],
+    [1, ['lost update']],
+  ])('a stale write after token %i has written breaks %j', (token, rules) => {
+    const writes = [];
+    const fence = new Fence((event) => writes.push(event));
+    const stale = fence.read('x', 1);
+    fence.write('x', token, fence.read('x', token) + 1);
+    fence.write('x', 1, stale + 1);
+    expect(broken(...writes)).toEqual(rules);
+  });
+});
+
+describe('deadlines', () => {
+  const late = { type: 'call', pid: 1, name: 'tryLock', from: 0, dueAt: 1000, until: 2000 };
+  const stall = (pid, from, until) => ({ type: 'stall', pid, from, until });
+
+  test('allows a call that is on time, or late by a recorded stall', () => {
+    expect(broken({ ...late, until: 1000 })).toEqual([]);
+    expect(broken(late, stall(1, 900, 1990))).toEqual([]);
+  });
+
+  test.each([
+    ['no stall', []],
+    ['too short a stall', [stall(1, 900, 1400)]],
+    ["another process's stall", [stall(2, 0, 2000)]],
+    ['a stall at another time', [stall(1, 2000, 9000)]],
+  ])('fails on a late call with %s', (_, stalls) => {
+    expect(broken(late, ...stalls)).toEqual(['deadline']);
+  });
+});
+
+describe('arrival order', () => {
+  const turn = (owner, calledAt, from) => held(owner, from, from + 1, { kind: 'fair', owner, calledAt });
+  const queue = (...owners) => ({ type: 'queue', owners, at: 10 });
+  const overtaken = [queue('a'), turn('b', 11, 20), turn('a', 0, 30)];
+
+  test('fails when a later caller, or one behind in the queue, goes first', () => {
+    expect(broken(...overtaken)).toEqual(['arrival order']);
+    expect(broken(queue('a', 'b'), turn('b', 0, 20), turn('a', 0, 30))).toEqual(['arrival order']);
+  });
+
+  test('goes by arrival at Redis, not by the time of the call', () => {
+    expect(broken(queue('b', 'a'), turn('b', 5, 20), turn('a', 0, 30))).toEqual([]);
+  });
+
+  test('excuses a failover, but no other fault', () => {
+    const fault = { type: 'fault', from: 12, until: 15 };
+    expect(broken(...overtaken, { ...fault, loses: 'unconfirmed writes' })).toEqual([]);
+    expect(broken(...overtaken, fault)).toEqual(['arrival order']);
+  });
+});
+
+describe('latches', () => {
+  const call = (call, result, from, until) => ({ type: 'latch', pid: 1, latch: 'l', call, result, from, until });
+  const set = call('trySetCount', true, 0, 1);
+  const countDowns = (...results) =>
+    results.flatMap((left, i) => [
+      { type: 'counting-down', latch: 'l', at: 10 * (i + 1) },
+      call('countDown', left, 10 * (i + 1), 10 * (i + 1) + 1),
+    ]);
+
+  test('allows a waiter to pass at zero, and to time out before it', () => {
+    expect(broken(set, ...countDowns(2, 1, 0, 0), call('wait', true, 2, 35))).toEqual([]);
+    expect(broken(set, ...countDowns(2, 1), call('wait', false, 2, 4002))).toEqual([]);
+  });
+
+  test.each([
+    ['an early pass', [...countDowns(2, 1, 0), call('wait', true, 2, 25)]],
+    ['a stranded waiter', [...countDowns(2, 1, 0), call('wait', false, 2, 4002)]],
+    ['a countDown that counted twice', countDowns(2, 0)],
+    ['a countDown that was lost', countDowns(2, 2)],
+  ])('fails on %s', (_, events) => {
+    expect(broken(set, ...events)).toEqual(['latch']);
+  });
+});
+
+test('fails on a recorded problem, in a file whose last line was cut short', async () => {
+  const directory = mkdtempSync(join(tmpdir(), 'keyhold-history-'));
+  try {
+    const record = openRecorder(directory);
+    record({ type: 'problem', rule: 'unhandled rejection', detail: 'two\nlines' });
+    record({ type: 'problem', rule: 'leftover', detail: 'key x' });
+    appendFileSync(join(directory, `${process.pid}.jsonl`), '{"type":"he');
+    expect(check(await readHistory(directory)).map(({ rule }) => rule)).toEqual(['unhandled rejection', 'leftover']);
+  } finally {
+    rmSync(directory, { recursive: true });
+  }
+});
