@@ -18,7 +18,7 @@ function ops.describe(keys, base)
   modeOf(key)
   local entries, view = call('hgetall', key), { 'read-write' }
   for i = 1, #entries, 2 do
-    local left = entries[i] ~= 'mode' and leaseOf(key, base, entries[i], entries[i + 1])
+    local left = entries[i] ~= 'mode' and leaseOf(key, base, entries[i])
     if left and left > 0 then
       local n = #view
       view[n + 1], view[n + 2], view[n + 3] = entries[i], entries[i + 1], left

@@ -1,21 +1,14 @@
 -- A read-write lock is a hash of `mode` and one field per holder: owner id for a reader, owner id .. ':write'
--- for the writer. Each field's lease is the TTL of its marker keys, whose names start with `base`.
+-- for the writer. Each field's lease is the TTL of its marker key, whose name starts with `base`.
 
 local function isWriter(field)
   return string.sub(field, -6) == ':write'
 end
 
-local function markerOf(base, field, n)
-  return base .. ':' .. field .. ':rwlock_timeout:' .. n
-end
-
--- Time left on one field's lease; negative once it has lapsed. Redisson's writers have no marker.
-local function leaseOf(lock, base, field, count)
-  if isWriter(field) and string.sub(field, 1, 3) ~= 'kh:' then return call('pttl', lock) end
-  if string.sub(field, 1, 3) == 'kh:' then count = 1 end
-  local longest = -2
-  for n = 1, count do longest = math.max(longest, call('pttl', markerOf(base, field, n))) end
-  return longest
+-- Time left on one field's lease; negative once it has lapsed. Redisson's holds last as long as the hash:
+-- its writers have no marker, and 3.52 lets the markers of live readers lapse.
+local function leaseOf(lock, base, field)
+  return call('pttl', string.sub(field, 1, 3) == 'kh:' and base .. ':' .. field .. ':rwlock_timeout:1' or lock)
 end
 
 local checked = {}

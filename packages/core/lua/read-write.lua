@@ -10,7 +10,7 @@ local function settle(lock, base)
   for i = 1, #entries, 2 do
     local field = entries[i]
     if field ~= 'mode' then
-      local left = leaseOf(lock, base, field, entries[i + 1])
+      local left = leaseOf(lock, base, field)
       if left <= 0 then call('hdel', lock, field) elseif isWriter(field) then writing = left end
       longest = math.max(longest, left)
     end
@@ -34,7 +34,7 @@ local function sweep(lock, base)
   local sample = call('hscan', lock, now() % 65536)[2]
   for n = 0, math.min(#sample / 2, FEW_HOLDERS) - 1 do
     local i = (now() + n) % (#sample / 2) * 2 + 1
-    if sample[i] ~= 'mode' and leaseOf(lock, base, sample[i], sample[i + 1]) <= 0 then call('hdel', lock, sample[i]) end
+    if sample[i] ~= 'mode' and leaseOf(lock, base, sample[i]) <= 0 then call('hdel', lock, sample[i]) end
   end
 end
 
