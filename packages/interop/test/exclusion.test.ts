@@ -1,6 +1,26 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CONFLICTS, describeFleets, DIRECTIONS, PATIENT, WATCHDOG_MS } from './support/fleet.js';
 
 describeFleets((fleet) => {
+  // Redisson 3.52 renews the hashes of a batch of read locks, but the markers of the first one only.
+  test("Java's watchdog keeps several read locks at once from Node's writers", async () => {
+    const names = ['{one-slot}a', '{one-slot}b', '{one-slot}c'];
+    const holds = await Promise.all(names.map((name) => fleet.java.take('read', name)));
+    const taken = await Promise.all(names.map((name) => fleet.node.take('write', name, { waitMs: 1.5 * WATCHDOG_MS })));
+    expect(taken).toEqual([null, null, null]);
+    await Promise.all(holds.map((held) => held.release()));
+  });
+
+  test("a Node reader's long lease survives Java's watchdog, which sets the TTL to its own timeout", async () => {
+    const name = await fleet.name();
+    const reading = await fleet.node.take('read', name, PATIENT);
+    const renewed = await fleet.java.take('read', name);
+    await sleep(WATCHDOG_MS / 2);
+    await renewed.release();
+    expect(await fleet.java.take('write', name, { waitMs: 1.25 * WATCHDOG_MS })).toBeNull();
+    await reading.release();
+  });
+
   describe.each(DIRECTIONS)('%s first, %s second', (first, second) => {
     const reenters = (kind) => !(first === 'java' && kind === 'semaphore');
 
@@ -18,12 +38,15 @@ describeFleets((fleet) => {
       await (await fleet[second].take(wanted, name)).release();
     });
 
+    // Redisson 3.52's own renewal script fails on a re-entered read, and its next unlock then deletes the lock.
+    const renewsReentry = (kind) => !(first === 'java' && kind === 'read' && fleet.version === '3.52.0');
+
     test('the watchdog keeps re-entered holds of every kind from a waiter, past its timeout', async () => {
       const outcomes = await Promise.all(
         CONFLICTS.map(async ([held, wanted]) => {
           const name = await fleet.name(held);
           const outer = await fleet[first].take(held, name);
-          const inner = reenters(held) ? await outer.reenter() : undefined;
+          const inner = reenters(held) && renewsReentry(held) ? await outer.reenter() : undefined;
           const taken = await fleet[second].take(wanted, name, { waitMs: 1.5 * WATCHDOG_MS });
           await inner?.release();
           await outer.release();

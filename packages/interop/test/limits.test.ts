@@ -128,6 +128,16 @@ describeFleets((fleet) => {
       await (await fleet.java.take('semaphore', name)).release();
     });
 
+    test('that Node created stays once Node sees a Java permit in it', async () => {
+      const name = await fleet.name();
+      const ours = await takeFrom(fleet.node.client.getSemaphore(name, 2));
+      const theirs = await fleet.java.take('semaphore', name, PATIENT);
+      await ours.release();
+      await theirs.release();
+      expect(await fleet.redis.pttl(name)).toBe(-1);
+      expect(await fleet.java.availablePermits(name)).toBe(2);
+    });
+
     test('that Node created still counts a Java permit after its Node holder has died', async () => {
       const name = await fleet.name();
       const take = ({ client }, options) => takeFrom(client.getSemaphore(name, 2), options);
