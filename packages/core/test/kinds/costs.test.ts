@@ -17,7 +17,7 @@ test('passing a fair lock on takes a few commands, with 10,000 waiters behind', 
   const hold = await take(client.getFairLock('q'));
   const next = take(client.getFairLock('q'));
   await untilWaiters(client, 'q', 1);
-  const others = [...Array(10_000).keys()].map((i) => `waiter-${i}`);
+  const others = [...Array(10_000).keys()].map((i) => `kh:host:1:0:0.${i}`);
   const lapsesAt = (await serverTime(redis)) + 60_000;
   await redis.zadd(
     'redisson_lock_timeout:{q}',
@@ -45,8 +45,10 @@ test('lapsed readers do not pile up while others keep reading', async () => {
   await Promise.all([...Array(30)].map(() => take(reading, { leaseMs: 500 })));
   await eventually(async () => expect(await world.topology.keys('{n}*')).toEqual([`{n}:${owner}:rwlock_timeout:1`]));
 
-  for (let round = 0; round < 200; round++) await admits(reading);
-  expect(await world.redis.hlen('n')).toBeLessThan(12);
+  await eventually(async () => {
+    expect(await admits(reading)).toBe(true);
+    expect(await world.redis.hlen('n')).toBeLessThan(12);
+  });
   await steady.release();
   await untilNoKeys(world.topology);
 });

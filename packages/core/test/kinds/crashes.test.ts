@@ -5,6 +5,7 @@ import {
   admits,
   KINDS,
   PATIENTLY,
+  SEMAPHORE_GRACE_MS,
   serverTime,
   startWorker,
   take,
@@ -165,7 +166,7 @@ test.concurrent("a semaphore renews a live holder's permit, and gets back a cras
   await live.release();
 });
 
-test.concurrent('killed holders and waiters of every kind leave only the token counter', async () => {
+test.concurrent('killed holders and waiters of every kind leave only the token counter for ever', async () => {
   const holds = [...Object.keys(KINDS).map((kind) => [kind, `gone-${kind}`]), ['multi', ['gone-x', 'gone-y']]];
   const waits = [...holds.filter(([kind]) => kind !== 'read'), ['write', 'gone-read']];
   const worker = await newProcess([...holds, ...waits], holds.length);
@@ -174,8 +175,11 @@ test.concurrent('killed holders and waiters of every kind leave only the token c
     expect(await topology.keys('*gone-*')).toEqual(expect.arrayContaining(sideKeys));
   }, PATIENTLY);
   await worker.kill();
-  await eventually(
-    async () => expect(await topology.keys('*gone-*')).toEqual(['redisson_lock_token:{gone-fenced}']),
-    PATIENTLY,
-  );
+  const lingering = ['gone-semaphore', '{gone-semaphore}:timeout'];
+  const left = [...lingering, 'redisson_lock_token:{gone-fenced}'].sort();
+  await eventually(async () => expect(await topology.keys('*gone-*')).toEqual(left), PATIENTLY);
+  for (const key of lingering) {
+    expect(await redis.pttl(key)).toBeGreaterThan(0);
+    expect(await redis.pttl(key)).toBeLessThanOrEqual(WATCHDOG_MS + SEMAPHORE_GRACE_MS);
+  }
 });

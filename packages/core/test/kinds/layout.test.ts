@@ -1,6 +1,16 @@
 // What is stored and published. Redisson and other releases of keyhold read it, so a change here breaks them.
 import { eventually } from '@keyhold/testkit';
-import { admits, KINDS, OWNER, serverTime, take, track, untilNoKeys, untilWaiters, useBackend } from './support.js';
+import {
+  admits,
+  KINDS,
+  OWNER,
+  SEMAPHORE_GRACE_MS,
+  serverTime,
+  take,
+  track,
+  untilWaiters,
+  useBackend,
+} from './support.js';
 
 const LEASE = { leaseMs: 60_000 };
 
@@ -95,6 +105,7 @@ describe.each(['single', 'cluster'])('%s', (backend) => {
     expect(await world.redis.hgetall('n')).toEqual({ [queue[0]]: '1' });
     await next.release();
     await (await waits[1]).release();
+    expect(await heard[2]()).toEqual(['0']);
     await expectStored({});
   });
 
@@ -155,7 +166,8 @@ describe.each(['single', 'cluster'])('%s', (backend) => {
     const messages = await listen('redisson_sc:{n}');
     const holds = [await take(semaphore, LEASE), await take(semaphore, LEASE)];
     const owners = await ownersOf(client);
-    await expectStored({ n: ['1', 60_000], '{n}:timeout': [new Set(owners), 60_000] });
+    const ttlMs = 60_000 + SEMAPHORE_GRACE_MS;
+    await expectStored({ n: ['1', ttlMs], '{n}:timeout': [new Set(owners), ttlMs] });
     const left = (await world.redis.zscore('{n}:timeout', owners[0])) - (await serverTime(world.redis));
     expect(Math.abs(left - 50_000)).toBeLessThanOrEqual(10_000);
 
@@ -209,13 +221,19 @@ describe.each(['single', 'cluster'])('%s', (backend) => {
     await expectStored({});
   });
 
-  test('leases left to end leave no key', async () => {
+  test("leases left to end leave only a semaphore's keys, which expire later", async () => {
     const client = world.client();
     const locks = Object.entries(KINDS).map(([kind, get]) =>
       kind === 'fenced' ? client.getFencedLock(kind, { counterTtlMs: 300 }) : get(client, kind),
     );
     await Promise.all(locks.map((lock) => take(lock, { leaseMs: 300 })));
-    await untilNoKeys(world.topology);
+    const ttlMs = 300 + SEMAPHORE_GRACE_MS;
+    await eventually(() =>
+      expectStored({
+        semaphore: ['0', ttlMs],
+        '{semaphore}:timeout': [new Set([expect.stringMatching(OWNER)]), ttlMs],
+      }),
+    );
   });
 
   test.each([

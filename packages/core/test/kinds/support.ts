@@ -6,6 +6,8 @@ import { createMemoryLockClient } from 'keyhold/testing';
 export { KINDS } from './kinds.js';
 
 export const OWNER = /^kh:.+:\d+:\w+:\w+\.\w+$/;
+/** How long a semaphore's keys outlast the last lease, when it is not released. */
+export const SEMAPHORE_GRACE_MS = 3_600_000;
 export const PATIENTLY = { timeoutMs: 15_000 };
 
 const TOPOLOGIES = { single: () => startSingle(), cluster: () => startCluster({ replicas: 0 }) };

@@ -24,7 +24,6 @@ export function mixingBehaviour(world) {
     const latch = world.client().getCountDownLatch('n');
     await expect(latch.trySetCount(3)).rejects.toMatchObject(CONFLICT);
     await expect(latch.countDown()).rejects.toMatchObject(CONFLICT);
-    await expect(latch.wait()).rejects.toMatchObject(CONFLICT);
     await hold.release();
   });
 

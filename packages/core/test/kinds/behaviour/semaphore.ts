@@ -1,3 +1,4 @@
+import { eventually } from '@keyhold/testkit';
 import { admits, take, track, untilWaiters } from '../support.js';
 
 export function semaphoreBehaviour(world) {
@@ -67,6 +68,13 @@ export function semaphoreBehaviour(world) {
   test('forgets the limit with its last holder', async () => {
     expect(await admits(pool(2))).toBe(true);
     expect(await admits(pool(5))).toBe(true);
+  });
+
+  test('forgets the limit when its last lease runs out', async () => {
+    await take(pool(2), { leaseMs: 300 });
+    const smaller = pool(1);
+    await eventually(() => take(smaller));
+    expect(await admits(smaller)).toBe(false);
   });
 
   test('admits waiters when setPermits raises the limit', async () => {
