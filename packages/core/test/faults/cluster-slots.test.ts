@@ -1,0 +1,137 @@
+import { type ClusterTopology, startCluster } from '@keyhold/testkit';
+import fc from 'fast-check';
+import { outcome, PATIENCE_MS, Scope, uniqueName, until } from './support/harness.js';
+import { KINDS } from './support/kinds.js';
+import { exercise, expectToCarryOn } from './support/workloads.js';
+
+jest.setTimeout(90_000);
+
+let cluster: ClusterTopology;
+beforeAll(async () => {
+  cluster = await startCluster({ nodeTimeoutMs: 15_000 });
+});
+beforeEach(() => cluster.flush());
+afterAll(() => cluster.stop());
+
+const open = (scope: Scope, options = {}) => scope.open(cluster.connect({ lazyConnect: true }), options);
+
+test('every kind works across shards, with sharded pub/sub alone', async () => {
+  await using scope = new Scope();
+  await exercise(open(scope), open(scope));
+  const counts = await Promise.all(cluster.servers.map((server) => server.commandCounts()));
+  const used = new Set(counts.flatMap(Object.keys).filter((name) => /^s?(publish|subscribe)$/.test(name)));
+  expect(used).toEqual(new Set(['spublish', 'ssubscribe']));
+});
+
+test('holds, renewals and waiters carry on through a slot migration', async () => {
+  await using scope = new Scope();
+  await expectToCarryOn(scope, cluster, '{moving}', () => cluster.migrateSlot('{moving}'));
+});
+
+test('a waiter hears of a release on the node that its slot has moved to', async () => {
+  await using scope = new Scope();
+  const hold = await open(scope).getLock('moved').acquire({ leaseMs: 600_000 });
+  const result = outcome(
+    open(scope)
+      .getLock('moved')
+      .withLock(() => 'ran'),
+  );
+  await until(async () => (await cluster.channels()).length === 1);
+  const { to } = await cluster.migrateSlot('moved');
+  await until(async () => ((await to.admin.call('PUBSUB', 'SHARDCHANNELS')) as string[]).length === 1);
+  await hold.release();
+  expect(await result).toBe('ran');
+});
+
+test('plain locks work on both sides of a half-migrated slot', async () => {
+  await using scope = new Scope();
+  const [client, other] = [open(scope), open(scope)];
+  const names = Array.from({ length: 6 }, (_, i) => `{half}${i}`);
+  const holds = await Promise.all(names.map((name) => client.getLock(name).acquire()));
+  const tryAll = () => Promise.all(names.map((name) => other.getLock(name).tryLock()));
+  await cluster.migrateSlot('{half}', {
+    async during() {
+      await Promise.all(holds.map((hold) => hold.extend(60_000)));
+      expect(await tryAll()).not.toContain(true);
+      await Promise.all(holds.map((hold) => hold.release()));
+      expect(await tryAll()).not.toContain(false);
+    },
+  });
+  expect(await cluster.keys()).toEqual(names);
+});
+
+test.each([0, 4, 100])('no kind admits a rival, or is lost, with %i keys of its slot moved', async (keysBefore) => {
+  await using scope = new Scope();
+  const [client, other] = [open(scope, { commandTimeoutMs: PATIENCE_MS }), open(scope, { commandTimeoutMs: 500 })];
+  const tag = `{${uniqueName()}}`;
+  const holds = await Promise.all(KINDS.map(({ kind, lockOf }) => lockOf(client, tag + kind).acquire()));
+  const tryAll = (waitMs: number) =>
+    Promise.all(KINDS.map(({ kind, rivalOf }) => outcome(rivalOf(other, tag + kind).tryLock(waitMs))));
+  let extensions: Promise<unknown>[] = [];
+  await cluster.migrateSlot(tag, {
+    keysBefore,
+    async during() {
+      extensions = holds.map((hold) => outcome(hold.extend(60_000)));
+      for (const answer of await tryAll(0)) expect([false, 'LOCK_UNAVAILABLE']).toContain(answer);
+    },
+  });
+  expect(await Promise.all(extensions)).toEqual(KINDS.map(() => undefined));
+  await Promise.all(holds.map((hold) => hold.release()));
+  expect(await tryAll(PATIENCE_MS)).toEqual(KINDS.map(() => true));
+});
+
+test('every name and prefix keeps the keys and channels of every kind in one slot', async () => {
+  const text = (minLength: number) =>
+    fc.string({
+      unit: fc.constantFrom('{', '}', '{}', 'a', 'b', ':', '*', ' ', 'é', '🔒', '\0'),
+      minLength,
+      maxLength: 5,
+    });
+  const route = await cluster.proxied();
+  const slotOf = (key: string) => cluster.servers[0]!.admin.cluster('KEYSLOT', key);
+
+  const property = fc.asyncProperty(text(0), text(0), text(1), async (outer, keyPrefix, name) => {
+    await using scope = new Scope();
+    const connect = () => scope.open(route.connect({ keyPrefix: outer, lazyConnect: true }), { keyPrefix });
+    const [client, other] = [connect(), connect()];
+    const records = route.proxies.map((proxy) => proxy.record());
+    const subscriptions = () => records.flat().filter(([command]) => command === 'ssubscribe');
+
+    async function contend(wait: () => Promise<unknown>, release: () => Promise<unknown>) {
+      const before = subscriptions().length;
+      const waiting = wait();
+      await until(() => subscriptions().length > before);
+      await Promise.all([release(), waiting]);
+    }
+    for (const { lockOf, rivalOf } of KINDS.filter(({ kind }) => kind !== 'multi')) {
+      const hold = await lockOf(client, name).acquire();
+      await contend(
+        () => rivalOf(other, name).withLock(() => undefined),
+        () => hold.release(),
+      );
+    }
+    const latch = client.getCountDownLatch(name);
+    await latch.trySetCount(1);
+    await contend(
+      () => other.getCountDownLatch(name).wait(),
+      () => latch.countDown(),
+    );
+
+    const calls = records.flat().filter(([command]) => command!.startsWith('eval'));
+    const used = new Set([
+      ...calls.flatMap(([, , count, ...rest]) => rest.slice(0, Number(count))),
+      ...subscriptions().map(([, channel]) => channel!),
+    ]);
+    expect(used).toContain(outer + keyPrefix + name);
+    expect(new Set(await Promise.all([...used].map(slotOf))).size).toBe(1);
+  });
+  const examples = ['{}a{b}', 'a}b', '{a', '}{', '{a}{b}'].map((name): [string, string, string] => ['', '', name]);
+  await fc.assert(property, { seed: 1, numRuns: 30, examples, endOnFailure: true });
+});
+
+test('a URL of a cluster node is refused with advice', async () => {
+  await using scope = new Scope();
+  const owner = await cluster.nodeFor('a');
+  const lock = scope.open(cluster.servers.find((server) => server !== owner)!.url).getLock('a');
+  await expect(lock.tryLock()).rejects.toThrow('ioredis Cluster');
+});

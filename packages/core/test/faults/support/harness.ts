@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { eventually, type RedisServer } from '@keyhold/testkit';
+import { type BaseLockClient, createLockClient, type LockClientOptions, type LockEvents } from 'keyhold';
+
+/** What a test has started, to be stopped in reverse order. */
+export class Scope implements AsyncDisposable {
+  readonly #steps: (() => unknown)[] = [];
+
+  defer(step: () => unknown) {
+    this.#steps.unshift(step);
+  }
+
+  async start<T extends { stop(): unknown }>(starting: Promise<T>) {
+    const started = await starting;
+    this.defer(() => started.stop());
+    return started;
+  }
+
+  adopt<C extends BaseLockClient>(client: C) {
+    this.defer(() => client.close({ drainMs: 0 }));
+    return client;
+  }
+
+  open(redis: LockClientOptions['redis'], options: Partial<LockClientOptions> = {}) {
+    return this.adopt(createLockClient({ redis, ...options }));
+  }
+
+  async [Symbol.asyncDispose]() {
+    for (const step of this.#steps) await step();
+  }
+}
+
+/** Room for a busy machine, in waits that are expected to end well before it. */
+export const PATIENCE_MS = 15_000;
+
+export const until = <T>(check: () => T | Promise<T>) => eventually(check, { timeoutMs: PATIENCE_MS, intervalMs: 20 });
+
+export const uniqueName = () => randomUUID().slice(0, 13);
+
+/** The code that a call rejects with, or what it resolves to. It never rejects, so it can be awaited later. */
+export const outcome = (call: Promise<unknown>) => call.catch((error) => error.code ?? error);
+
+export function eventsOf<E extends keyof LockEvents>(client: BaseLockClient, event: E) {
+  const seen: LockEvents[E][0][] = [];
+  client.on(event, ((payload: LockEvents[E][0]) => seen.push(payload)) as never);
+  return seen;
+}
+
+/** The keys that contain `name`, without token counters, which are meant to stay. */
+export async function keysOf(servers: readonly RedisServer[], name: string) {
+  const keys = await Promise.all(servers.map(({ admin }) => admin.keys(`*${name}*`)));
+  return keys.flat().filter((key) => !key.startsWith('redisson_lock_token:'));
+}
+
+export const untilNoKeys = (servers: readonly RedisServer[], name: string) =>
+  until(async () => expect(await keysOf(servers, name)).toEqual([]));
+
+export const untilSubscribed = ({ admin }: RedisServer, name: string) =>
+  until(async () => (await admin.pubsub('CHANNELS', `*${name}*`)).length > 0);
+
+// What a proxy sees of each operation.
+export const ACQUIRE = /\["(acquire|vote)/;
+export const UPDATE = /\["update"/;
+export const RELEASE = /\["release/;
+
+export const countOf = (commands: string[][], operation: RegExp) =>
+  commands.filter((command) => operation.test(command.join(' '))).length;
