@@ -1,7 +1,8 @@
-import { Fault } from '../base/fault.js';
+import type { Fault } from '../base/fault.js';
 import { now, soon } from '../base/time.js';
+import { confirm } from './confirm.js';
 import type { Connection } from './connection.js';
-import { isDisabled, replyFault } from './faults.js';
+import { replyFault } from './faults.js';
 import type { Link } from './link.js';
 import type { Replicas } from './replicas.js';
 import type { Operation, Script } from './script.js';
@@ -132,16 +133,11 @@ export class Lane {
   }
 
   #confirm(link: Link, replicas: Replicas, grants: Grant[]): void {
-    const { needed } = replicas;
     this.#confirming = true;
-    link.call('wait', [needed, replicas.waitTimeoutMs], (fault, count) => {
+    confirm(link, replicas, (fault) => {
       this.#confirming = false;
-      if (fault && isDisabled(fault) && replicas.giveUp(fault)) fault = undefined;
-      else if (!fault && (count as number) < needed) {
-        fault = new Fault('unconfirmed', `${count as number} of the ${needed} replicas needed confirmed the write`);
-      }
       for (const [operation, answer] of grants) {
-        if (fault) this.host.failed(operation, fault.mayHaveRun ? fault : new Fault('unknown', fault.message, fault));
+        if (fault) this.host.failed(operation, fault);
         else operation.done(undefined, answer as never, operation.sentAt);
       }
       this.#schedule();

@@ -101,7 +101,7 @@ export class Primary implements LaneHost {
       fault = new Fault('unknown', 'the server is a replica, not the primary');
       this.disconnect(fault);
     } else if (!fault) {
-      this.replicas.observe(info.match(/^slave\d+:.*state=online/gm)?.length ?? 0);
+      this.replicas.observe(info);
       this.#countTimer = setTimeout(this.#countReplicas, this.replicas.nextReadInMs).unref();
     }
     this.#counted = !fault;

@@ -3,6 +3,9 @@ import type { Fault } from '../base/fault.js';
 import type { Settings } from '../base/options.js';
 import { now } from '../base/time.js';
 
+/** How long Sentinel may take, after promoting one replica, to tell the others and the clients. */
+const PROMOTION_MS = 2_000;
+
 /** How many replicas of one primary must confirm a write. */
 export class Replicas {
   /** The most replicas seen, until a lower count has lasted. */
@@ -13,6 +16,8 @@ export class Replicas {
   #lastCount = 0;
   #lastReadAt = -Infinity;
   #steadySince = 0;
+  #replicationId: string | undefined;
+  #vanishedAt = -Infinity;
 
   constructor(
     private readonly settings: Settings,
@@ -26,6 +31,16 @@ export class Replicas {
     return this.settings.replicas ?? (this.#refused ? 0 : Math.ceil(this.#seen / 2));
   }
 
+  /** Whether the others could confirm a write without one that has just been promoted. Each write then rereads. */
+  get hasSpare(): boolean {
+    return !this.fixed && this.#seen > this.needed;
+  }
+
+  /** Whether a replica left so recently that it may be the new primary, and this server's writes about to go. */
+  get mayBeFailingOver(): boolean {
+    return now() - this.#vanishedAt < Math.min(PROMOTION_MS, this.settings.watchdogTimeoutMs / 3);
+  }
+
   /** How long one WAIT may block: short enough to leave room for more tries within a call, and within a lease. */
   get waitTimeoutMs(): number {
     return Math.ceil(Math.min(this.settings.commandTimeoutMs / 3, this.settings.watchdogTimeoutMs / 20));
@@ -36,11 +51,17 @@ export class Replicas {
   }
 
   /**
+   * Takes the text of INFO replication.
    * Replicas vanish exactly at failover, so a lower count is believed only after a third of the watchdog's lease.
    * That is still soon enough for a holder to renew when the only replica has restarted.
    */
-  observe(count: number): void {
+  observe(info: string): void {
     const time = now();
+    const count = info.match(/^slave\d+:.*state=online/gm)?.length ?? 0;
+    const replicationId = /^master_replid:(\w+)/m.exec(info)?.[1];
+    if (count < this.#lastCount && replicationId === this.#replicationId) this.#vanishedAt = time;
+    this.#replicationId = replicationId;
+
     const patienceMs = this.settings.watchdogTimeoutMs / 3;
     if (count !== this.#lastCount || time - this.#lastReadAt > patienceMs) this.#steadySince = time;
     this.#lastCount = count;
