@@ -1,0 +1,37 @@
+import { join } from 'node:path';
+import { eventually, spawnWorker } from '@keyhold/testkit';
+import { times } from '../support/async.js';
+import { useServer } from '../support/server.js';
+
+const redis = useServer();
+
+/** The process id of each sale, in order. All sellers are waiting before the first may sell. */
+async function sell(stock, sellers) {
+  const { admin, url } = redis.server;
+  await admin.set('stock', stock);
+  const client = redis.client();
+  const gate = await client.getLock('stock-lock').acquire();
+  const workers = times(sellers, () => spawnWorker(join(__dirname, 'fixtures/seller.ts'), [url]));
+  try {
+    await eventually(async () => (await client.describe('stock-lock')).waiters === sellers, { timeoutMs: 25_000 });
+    await gate.release();
+    // Nothing calls process.exit, so this also shows that a closed client lets its process end.
+    for (const { exited } of workers) expect(await exited).toMatchObject({ code: 0 });
+  } finally {
+    await Promise.all(workers.map((worker) => worker.kill()));
+  }
+  return admin.lrange('sales', 0, -1);
+}
+
+test('several processes that deduct stock with nested calls never oversell', async () => {
+  expect(await sell(200, 3)).toHaveLength(200);
+  expect(await redis.server.admin.get('stock')).toBe('0');
+  expect(await redis.server.admin.exists('stock-lock')).toBe(0);
+}, 90_000);
+
+test('two processes take turns, although each always has a waiter of its own', async () => {
+  const sales = await sell(500, 2);
+  const changesOfSeller = sales.filter((pid, i) => i > 0 && pid !== sales[i - 1]).length;
+  expect(changesOfSeller).toBeGreaterThanOrEqual(4);
+  for (const pid of new Set(sales)) expect(sales.filter((seller) => seller === pid).length).toBeGreaterThan(50);
+}, 90_000);

@@ -1,0 +1,91 @@
+import type { Lock, LockKind } from 'keyhold';
+
+/** A lock factory, with the ways in which its locks differ from the plain one. */
+export interface Kind {
+  readonly title: string;
+  /** As events report it. */
+  readonly reportedAs: LockKind;
+  make(client, name: string): Lock;
+  /** For a shared lock: the lock that its holds exclude. Every other kind excludes itself. */
+  makeOpponent?(client, name: string): Lock;
+  /** The names that it takes in Redis. */
+  members(name: string): string[];
+  /** Holds overlap, and a nested one is an owner with a lease of its own. */
+  readonly shared: boolean;
+  /** Redis has the re-entry count. Otherwise it stays at 1 there. */
+  readonly countsInRedis: boolean;
+  /** When a nested hold ends, the TTL in Redis returns to what the others asked for. */
+  readonly shortensTtl: boolean;
+  /** Holds have a token, whose counter stays in Redis. */
+  readonly fenced: boolean;
+  /** One client's waiters keep their order. Otherwise each first tries for everything at once. */
+  readonly servesInOrder: boolean;
+  /** Its key is a number, so another number there reads as a lock that nobody holds. */
+  readonly storedAsCounter: boolean;
+  /** `x` and `{x}` are separate locks. Redisson's layout gives them the same side keys, so those must not list holders. */
+  readonly bracedTwinIsSeparate: boolean;
+}
+
+export const PLAIN: Kind = {
+  title: 'plain lock',
+  reportedAs: 'lock',
+  make: (client, name) => client.getLock(name),
+  members: (name) => [name],
+  shared: false,
+  countsInRedis: true,
+  shortensTtl: true,
+  fenced: false,
+  servesInOrder: true,
+  storedAsCounter: false,
+  bracedTwinIsSeparate: true,
+};
+
+const pair = (name) => [`${name}:a`, `${name}:b`];
+const writeLock = (client, name) => client.getReadWriteLock(name).writeLock();
+
+const multi: Kind = {
+  ...PLAIN,
+  title: 'multi-lock',
+  make: (client, name) => client.getMultiLock(pair(name)),
+  members: pair,
+  servesInOrder: false,
+};
+
+export const KINDS: Kind[] = [
+  PLAIN,
+  {
+    ...PLAIN,
+    title: 'fenced lock',
+    reportedAs: 'fenced',
+    make: (client, name) => client.getFencedLock(name),
+    fenced: true,
+  },
+  { ...PLAIN, title: 'fair lock', reportedAs: 'fair', make: (client, name) => client.getFairLock(name) },
+  { ...PLAIN, title: 'write lock', reportedAs: 'write', make: writeLock },
+  {
+    ...PLAIN,
+    title: 'read lock',
+    reportedAs: 'read',
+    make: (client, name) => client.getReadWriteLock(name).readLock(),
+    makeOpponent: writeLock,
+    shared: true,
+    countsInRedis: false,
+  },
+  {
+    ...PLAIN,
+    title: 'one-permit semaphore',
+    reportedAs: 'semaphore',
+    make: (client, name) => client.getSemaphore(name, 1),
+    storedAsCounter: true,
+    bracedTwinIsSeparate: false,
+    countsInRedis: false,
+  },
+  multi,
+];
+
+export const REDLOCK_KINDS: Kind[] = [PLAIN, multi].map((kind) => ({
+  ...kind,
+  title: `RedLock ${kind.title}`,
+  countsInRedis: false,
+  shortensTtl: false,
+}));
