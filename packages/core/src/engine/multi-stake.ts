@@ -27,6 +27,10 @@ class Slot implements Entry {
   get spent(): boolean {
     return this.group.spent;
   }
+
+  get lingering(): boolean {
+    return this.group.lingering;
+  }
 }
 
 /**

@@ -76,6 +76,10 @@ export abstract class Stake implements Entry, Lingering, Queued<Stake> {
     return this;
   }
 
+  get lingering(): boolean {
+    return this.state === 'lost' || this.state === 'refused';
+  }
+
   get lost(): boolean {
     return this.state === 'lost';
   }

@@ -6,6 +6,8 @@ export interface Claim {
   /** Claims that come with this one. */
   readonly members: readonly Claim[] | undefined;
   readonly spent: boolean;
+  /** It was refused or lost, and is kept only so that a later unlock gets the right answer. */
+  readonly lingering: boolean;
   /** The async id of the promise that the call returned, if awaiting it gives ownership. */
   grantId: number;
   /** The code that continues from that promise. */
@@ -53,9 +55,10 @@ function fold(top: Context): void {
   const index = new Map<string, Claim[]>();
   let size = 0;
   const keep = (claim: Claim) => {
-    if (claim.spent) return;
-    size++;
     const named = index.get(claim.name);
+    // A loop of failed tries, or of leases left to run out, needs only its latest remembered.
+    if (claim.spent || (claim.lingering && named && named.length >= MAX_SINGLE_LINKS)) return;
+    size++;
     if (named) named.push(claim);
     else index.set(claim.name, [claim]);
   };

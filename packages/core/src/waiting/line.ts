@@ -2,7 +2,7 @@ import type { Gate, Watch } from '../base/contracts.js';
 import { Fault } from '../base/fault.js';
 import { Fifo } from '../base/fifo.js';
 import { newOwnerId } from '../base/owner-id.js';
-import { backoffMs, now, safeDeadline, timerAt, type Timer } from '../base/time.js';
+import { backoffMs, now, safeDeadline, soon, timerAt, type Timer } from '../base/time.js';
 import type { Policy } from './policy.js';
 import type { Place, Waiter } from './waiter.js';
 
@@ -82,7 +82,10 @@ export class Line implements Place {
       clearTimeout(this.#timer);
       this.#watch?.stop();
       this.host.emptied(this);
-    } else if (abandoned) this.#sleepAtMost(0);
+    } else if (abandoned)
+      soon(() => {
+        this.#admit(1);
+      });
   }
 
   /** A local holder is about to release. Returns whether it should hand over, rather than announce. */
@@ -110,7 +113,13 @@ export class Line implements Place {
     return (listeners) => {
       this.#standBackUntil = wakeUps + Math.max(listeners - 1, 1);
       this.#standBackMs = Math.min(now() - sentAt, POLL_MS);
-      if (this.#next) this.#sleepAtMost(this.#standBackMs);
+      if (!this.#next) return;
+      if (listeners > (this.#watch ? 1 : 0)) this.#sleepAtMost(this.#standBackMs);
+      // Waiters that Redis cannot count get one idle round trip, which is shorter than a timer, and cannot be frozen.
+      else
+        this.gate.release(newOwnerId(), 0, 'hand-over', () => {
+          this.#admit(1);
+        });
     };
   }
 
