@@ -105,7 +105,9 @@ export class Link {
   readonly #fail = (error: unknown): void => {
     const cause = this.#clean(error);
     const lost = () => new Fault('unknown', `lost the connection to Redis (${cause.message})`, cause);
-    this.end(this.ready ? lost() : connectFault(cause));
+    const fault = connectFault(cause);
+    // ioredis 5 is ready before its AUTH is answered.
+    this.end(this.ready && fault.transient ? lost() : fault);
   };
 }
 

@@ -118,6 +118,7 @@ export class Line implements Place {
       // Waiters that Redis cannot count get one idle round trip, which is shorter than a timer, and cannot be frozen.
       else
         this.gate.release(newOwnerId(), 0, 'hand-over', () => {
+          this.#standBackUntil = 0;
           this.#admit(1);
         });
     };
