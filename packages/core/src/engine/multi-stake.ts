@@ -101,6 +101,7 @@ export class MultiStake extends Stake {
       this.members[i]!.stake = member;
       member.announce(request);
     }
+    this.scope = undefined;
     this.grant(request);
   }
 

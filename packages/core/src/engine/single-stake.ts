@@ -175,10 +175,13 @@ export class SingleStake extends Stake implements Tenant {
   #announceEnd(error: LockLostError | undefined): void {
     const { announcer } = this.engine;
     const since = this.#announcedAt;
+    const { scope } = this;
     this.#announcedAt = 0;
+    // The scope has the caller's context, which would chain each lost hold to the one before.
+    this.scope = undefined;
     if (since === 0 || !announcer.wants(error ? 'lost' : 'released')) return;
     const event = { ...this.#event, heldMs: now() - since };
-    if (error) announcer.emit('lost', { ...event, error }, this.scope);
-    else announcer.emit('released', event, this.scope);
+    if (error) announcer.emit('lost', { ...event, error }, scope);
+    else announcer.emit('released', event, scope);
   }
 }

@@ -180,6 +180,7 @@ export abstract class Stake implements Entry, Lingering, Queued<Stake> {
 
   #refused(): void {
     this.state = 'refused';
+    this.scope = undefined;
     this.sequence = ++lastSequence;
     claimFinished();
     // The caller must not go on to unlock a loose hold that it has just failed to get.

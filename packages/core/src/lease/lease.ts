@@ -143,7 +143,9 @@ export class Lease implements Queued<Lease> {
   lose(reason: string, cause?: unknown): void {
     if (this.loss || this.ended) return;
     const loss = (this.loss = new LockLostError(this.protocol.name, reason, cause));
-    clearTimeout(this.#timer);
+    // Its frames say nothing of the holder, and would keep alive the call that happened to notice.
+    loss.stack = String(loss);
+    this.#stopTimer();
     // Holders hear of it before anybody else is let in.
     for (const tenant of [...this.tenants]) tenant.onLost(loss);
     this.host.lost(this);
@@ -152,12 +154,16 @@ export class Lease implements Queued<Lease> {
   /** No renewal or loss follows. */
   end(): void {
     this.ended = true;
+    this.#stopTimer();
+  }
+
+  #stopTimer(): void {
     clearTimeout(this.#timer);
+    this.#timer = undefined;
   }
 
   #watchDeadline(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#stopTimer();
     if (this.#deadline - now() >= this.host.horizonMs) return;
     this.#timer = timerAt(this.#deadline, () => {
       if (!this.check()) this.#watchDeadline();

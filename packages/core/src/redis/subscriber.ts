@@ -22,6 +22,8 @@ export interface Subscription {
 
 const CHECK_EVERY_MS = 250;
 
+const slotMoved = () => new Fault('unknown', 'a slot has moved');
+
 /** The subscriptions on one server, over one connection that is pinged while it has any. */
 export class Subscriber {
   /** The last sign of life from the server. */
@@ -69,6 +71,10 @@ export class Subscriber {
     if (this.#listeningOn !== link) {
       this.#listeningOn = link;
       link.redis.on('message', this.#onMessage).on('smessage', this.#onMessage);
+      // ioredis 5 emits this in place of an answer to SSUBSCRIBE.
+      link.redis.on('moved', () => {
+        link.end(slotMoved());
+      });
     }
     const sharded = this.#sharded;
     link.call(sharded ? 'ssubscribe' : 'subscribe', [subscription.channel], (fault) => {
@@ -106,7 +112,7 @@ export class Subscriber {
     const link = this.#connection.readyLink;
     if (!link) return;
     if (this.#sharded && shardChannelCount(link) < this.#confirmed.size) {
-      link.end(new Fault('unknown', 'a slot has moved'));
+      link.end(slotMoved());
     } else if (!this.#pinging && now() - this.heardAt >= this.host.settings.commandTimeoutMs / 2) {
       this.#pinging = true;
       link.call('ping', [], () => {
