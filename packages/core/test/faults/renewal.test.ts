@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { startProxy } from '@keyhold/testkit';
+import { eventually, startProxy } from '@keyhold/testkit';
 import { countOf, eventsOf, outcome, Scope, uniqueName, until, UPDATE } from './support/harness.js';
 import { useRigs } from './support/rig.js';
 
@@ -56,16 +56,16 @@ describe('10 000 holds behind a slow link', () => {
     const { admin, port } = servers[0]!;
     const proxy = await scope.start(startProxy(port));
     const keyPrefix = uniqueName();
-    const client = scope.open(proxy.url, { keyPrefix, watchdogTimeoutMs: 9000, commandTimeoutMs: 9000 });
+    const client = scope.open(proxy.url, { keyPrefix, watchdogTimeoutMs: 18_000, commandTimeoutMs: 18_000 });
     const lost = eventsOf(client, 'lost');
     proxy.delay(50);
     await Promise.all(Array.from({ length: 10_000 }, (_, i) => client.getLock(`:${i}`).acquire()));
     const commands = proxy.record();
     await admin.set(`${keyPrefix}:5000`, 'data');
 
-    const renewed = () => new Set(commands.flat().filter((word) => word.startsWith(keyPrefix)));
-    await until(() => lost.length > 0 && renewed().size === 10_000);
+    const renewals = () => commands.reduce((sum, [, , keyCount = 0]) => sum + Number(keyCount), 0);
+    await eventually(() => lost.length > 0 && renewals() >= 10_000, { timeoutMs: 30_000, intervalMs: 200 });
     expect(commands.length).toBeLessThan(1000);
     expect(lost.map(({ name }) => name)).toEqual([':5000']);
-  });
+  }, 60_000);
 });

@@ -1,5 +1,5 @@
 import { type SentinelTopology, startSentinel } from '@keyhold/testkit';
-import { Scope, uniqueName } from './support/harness.js';
+import { Scope, uniqueName, until } from './support/harness.js';
 import { expectExclusion, expectToCarryOn } from './support/workloads.js';
 
 jest.setTimeout(120_000);
@@ -23,13 +23,25 @@ test.each(['kill', 'pause', 'graceful'] as const)(
       await Promise.all(sentinel.servers.map(({ admin }) => admin.script('FLUSH')));
       await sentinel.failover(mode);
     };
-    // SENTINEL FAILOVER leaves the old primary writable for a moment, with a replica to make a majority.
-    const replicas = mode === 'graceful' ? 2 : undefined;
-    await expectToCarryOn(scope, sentinel, uniqueName(), () =>
-      expectExclusion(scope, sentinel, names, failOver, replicas),
-    );
+    await expectToCarryOn(scope, sentinel, uniqueName(), () => expectExclusion(scope, sentinel, names, failOver));
   },
 );
+
+test('a lock taken between the promotion and its announcement gets no second holder', async () => {
+  await using scope = new Scope();
+  const name = uniqueName();
+  const open = () => scope.open(sentinel.connect({ lazyConnect: true })).getLock(name);
+  const lock = open();
+  await lock.withLock(() => undefined);
+  await sentinel.settled();
+  const former = await sentinel.primary();
+
+  const failover = sentinel.failover('graceful');
+  await until(async () => (await former.info('replication')).connected_slaves !== '2');
+  const [hold] = await Promise.all([lock.acquire(), failover]);
+  expect(await open().tryLock()).toBe(false);
+  await hold.release();
+});
 
 test('a new client gets past a silent sentinel', async () => {
   await using scope = new Scope();

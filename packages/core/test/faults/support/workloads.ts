@@ -79,10 +79,9 @@ export async function expectExclusion(
   topology: Topology,
   names: string[],
   disturb: () => Promise<unknown>,
-  replicas?: number,
 ) {
   // A release that the failover loses blocks its lock for one lease.
-  const options = { watchdogTimeoutMs: 5000, replicas };
+  const options = { watchdogTimeoutMs: 6000 };
   const clients = [1, 2].map(() => scope.open(topology.connect({ lazyConnect: true }), options));
   const problems: unknown[] = [];
   const turns = new Map(names.map((name) => [name, { count: 0, token: 0, inside: false }]));
