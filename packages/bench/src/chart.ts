@@ -10,7 +10,7 @@ export function drawChart(results: Result[]): Promise<string> {
   const panels = results
     .filter(({ scenario }) => scenario.metrics[0] === 'perSecond')
     .map(({ scenario, rows }) => ({
-      title: { text: scenario.title, anchor: 'start' as const, frame: 'group' as const },
+      title: { text: scenario.title, anchor: 'start' as const, fontSize: 12 },
       width: 300,
       height: { step: 18 },
       data: {
@@ -20,12 +20,14 @@ export function drawChart(results: Result[]): Promise<string> {
           return { label, text, colour: COLOURS[role], value: 0, min: 0, max: 0, ...summary };
         }),
       },
-      encoding: { y: { field: 'label', sort: null, axis: { title: null, ticks: false, labelPadding: 6 } } },
+      encoding: {
+        y: { field: 'label', sort: null, axis: { title: null, ticks: false, labelPadding: 6, labelLimit: 240 } },
+      },
       layer: [
         {
           mark: 'bar' as const,
           encoding: {
-            x: { ...along('value'), axis: { title: 'operations a second', format: '~s', tickCount: 4 } },
+            x: { ...along('value'), axis: { title: 'operations a second', tickCount: 4 } },
             color: { field: 'colour', scale: null },
           },
         },

@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { tmpdir } from 'node:os';
 import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { format } from 'prettier';
 import { parseOptions, USAGE } from './options.js';
 import { render } from './report.js';
 import { type Result, runScenario } from './runner.js';
@@ -35,7 +36,8 @@ async function run(options: Options): Promise<void> {
       const start = performance.now();
       const result = await runScenario(scenario, options.timing, profiles ? join(profiles, scenario.id) : undefined);
       results.push(result);
-      console.log(`${render(result)}\n\n${scenario.id} took ${Math.round((performance.now() - start) / 1_000)} s\n`);
+      console.log(await format(render(result), { parser: 'markdown' }));
+      console.log(`${scenario.id} took ${Math.round((performance.now() - start) / 1_000)} s\n`);
       if (result.rows.some((row) => row.role === 'ours' && isBroken(row))) process.exitCode = 1;
     }
     if (options.write) await (await import('./page.js')).writeGroup(group, results);

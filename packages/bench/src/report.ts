@@ -1,5 +1,4 @@
 import { stripVTControlCharacters } from 'node:util';
-import { markdownTable } from 'markdown-table';
 import { METRICS, type MetricName } from './metrics.js';
 import type { Result } from './runner.js';
 import type { Target } from './scenario.js';
@@ -7,6 +6,10 @@ import { judge, type Row, summarize } from './statistics.js';
 
 const NONE = '–';
 const MAX_ERROR_LENGTH = 120;
+
+function markdownTable([header, ...rows]: [string[], ...string[][]]): string {
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
 
 function formatNumber(value: number): string {
   return value.toLocaleString('en', value >= 1_000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });

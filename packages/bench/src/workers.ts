@@ -9,6 +9,7 @@ import type { Calls, Reply } from './worker/main.js';
 
 export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 const DIST = join(ROOT, 'packages/bench/dist');
+const CALL_LIMIT_MS = 300_000;
 const EXIT_GRACE_MS = 10_000;
 
 /** Compiles the worker ahead of time, so that no loader runs inside a measured process. */
@@ -68,8 +69,9 @@ export class Worker {
 
   async call<K extends keyof Calls>(name: K, ...args: Parameters<Calls[K]>): Promise<Awaited<ReturnType<Calls[K]>>> {
     this.#child.send([name, ...args], () => undefined);
-    const [reply] = (await Promise.race([this.#failed, once(this.#child, 'message')])) as [{ value: never }];
-    return reply.value;
+    const answer = once(this.#child, 'message', { signal: AbortSignal.timeout(CALL_LIMIT_MS) });
+    const [reply] = (await Promise.race([this.#failed, answer])) as [{ value: ReturnType<Calls[K]> }];
+    return await reply.value;
   }
 
   async stop(): Promise<void> {

@@ -4,6 +4,8 @@ import { ours, under, type Workload } from './contenders.js';
 
 /** A JVM takes far longer than Node to reach its speed. */
 const JVM_WARMUP_FACTOR = 12;
+/** A Java run ends only when every thread has had the lock, so a stall shows as a wait that far outlasts it. */
+const STALL_MS = 2_000;
 const HOT = { processes: 2, tasks: 16, work: 'counter' } as const;
 
 type JavaShape = Pick<JavaBenchOptions, 'client' | 'kind' | 'threads' | 'processes' | 'locks'>;
@@ -24,7 +26,7 @@ function inJava(shape: JavaShape): Contender {
             pending = await runJavaBench({ ...shape, ...timing, redisUrl });
           }
           const { opsPerSecond, p99Ms, maxMs, lostUpdates } = pending.shift()!;
-          return { perSecond: opsPerSecond, p99Ms, longestMs: maxMs, lostUpdates };
+          return { stalled: maxMs > runMs + STALL_MS, perSecond: opsPerSecond, p99Ms, longestMs: maxMs, lostUpdates };
         },
       },
     ],

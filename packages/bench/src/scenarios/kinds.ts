@@ -64,6 +64,8 @@ export const kinds: Scenario[] = [
     id: 'fair-queue',
     title: 'Fair lock, as its queue grows',
     metrics: ['perSecond', 'lostUpdates'],
+    // The long queue must have formed by the end of the warm-up.
+    pace: 2,
     contenders: [100, 10_000].map((tasks) =>
       keyhold(`${tasks.toLocaleString('en')} waiters`, { tasks, kind: 'fair', work: 'counter' }),
     ),

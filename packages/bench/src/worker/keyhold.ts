@@ -1,4 +1,4 @@
-import { createLockClient, createRedLockClient, type Lock, type LockClient } from 'keyhold';
+import { createLockClient, createRedLockClient, type Lock } from 'keyhold';
 import { connect, type Form, type Guard, type Kind, type Library, membersOf, type Setup, times } from './setup.js';
 
 const WAIT_MS = 30_000;
@@ -27,13 +27,13 @@ const FORMS: Record<Form, (lock: Lock) => Guard> = {
 export function open(setup: Setup): Library {
   const { form = 'withLock', kind = 'plain', size = 1 } = setup;
   const nodes = connect(setup);
-  const client = (
-    nodes.length > 1 ? createRedLockClient({ nodes }) : createLockClient({ redis: nodes[0] })
-  ) as LockClient;
+  const client = createLockClient({ redis: nodes[0] });
+  // A client connects on first use, so the one that goes unused costs nothing.
+  const plain = nodes.length > 1 ? createRedLockClient({ nodes }) : client;
   const use = FORMS[form];
 
   const guards: Record<Kind, Library['guard']> = {
-    plain: (name) => use(form === 'fenced' ? client.getFencedLock(name) : client.getLock(name)),
+    plain: (name) => use(form === 'fenced' ? client.getFencedLock(name) : plain.getLock(name)),
     fair: (name) => use(client.getFairLock(name)),
     'read-write': (name, reads) => use(client.getReadWriteLock(name)[reads ? 'readLock' : 'writeLock']()),
     multi: (name) => use(client.getMultiLock(membersOf(name, size))),

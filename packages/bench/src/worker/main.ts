@@ -52,7 +52,7 @@ const calls = {
   },
 
   queue(waiters: number) {
-    times(waiters, () => calls.pass());
+    times(waiters, () => void calls.pass());
   },
 
   /** Asks for the lock with default settings, and never releases it. Gives whether it came, and when that was known. */

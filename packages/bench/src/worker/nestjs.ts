@@ -1,4 +1,5 @@
 import { KeyholdModule, WithLock } from '@keyhold/nestjs';
+import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { connect, type Library, type Setup } from './setup.js';
 
@@ -14,12 +15,13 @@ WithLock((name: string) => name)(Service.prototype, 'run', descriptor);
 Object.defineProperty(Service.prototype, 'run', descriptor);
 
 export async function open(setup: Setup): Promise<Library> {
+  Logger.overrideLogger(['error']);
   const root = {
     // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- Nest knows a module by its class.
     module: class Root {},
     imports: [KeyholdModule.forRoot({ redis: connect(setup)[0] })],
     providers: [Service],
   };
-  const service = (await NestFactory.createApplicationContext(root, { logger: ['error'] })).get(Service);
+  const service = (await NestFactory.createApplicationContext(root)).get(Service);
   return { guard: (name) => (section) => service.run(name, section) };
 }

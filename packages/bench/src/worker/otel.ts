@@ -1,4 +1,5 @@
 import { instrumentLockClient } from '@keyhold/otel';
+import { ExportResultCode } from '@opentelemetry/core';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BatchSpanProcessor, NodeTracerProvider, type SpanExporter } from '@opentelemetry/sdk-trace-node';
 import { createLockClient } from 'keyhold';
@@ -9,7 +10,7 @@ const done = () => Promise.resolve();
 /** The real SDK records every span and measurement. Nothing is sent anywhere. */
 const discard: SpanExporter = {
   export(_spans, report) {
-    report({ code: 0 });
+    report({ code: ExportResultCode.SUCCESS });
   },
   shutdown: done,
 };

@@ -84,7 +84,10 @@ export const WORK: Record<Work, (options: WorkOptions, tally: Tally) => Worker> 
         for (; !tally.stopped; tally.retries++) {
           const [, stock] = await Promise.all([redis.watch(STOCK_KEY), redis.get(STOCK_KEY)]);
           const deduction = redis.multi().set(STOCK_KEY, Number(stock) - 1);
-          if (await deduction.exec()) return void tally.updates++;
+          if (await deduction.exec()) {
+            tally.updates++;
+            return;
+          }
         }
       };
     },
