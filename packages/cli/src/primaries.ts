@@ -26,7 +26,7 @@ export const isRefusal = (error: unknown): boolean => (error as Error).name === 
 export async function readInfo(redis: Redis): Promise<Partial<Record<string, string>> | undefined> {
   try {
     const lines = (await redis.info()).matchAll(/^(\w+):(.*)$/gm);
-    return Object.fromEntries([...lines].map(([, field, value]) => [field!, value]));
+    return Object.fromEntries([...lines].map(([, field, value]) => [field!, value] as const));
   } catch (error) {
     if (isRefusal(error) && !messageOf(error).startsWith('NOAUTH')) return undefined;
     throw unavailable(error);
@@ -38,7 +38,7 @@ async function connect(redis: Redis | Cluster): Promise<void> {
   let failure: unknown;
   let nodeFailure: unknown;
   redis.on('error', (error: Error & { lastNodeError?: Error }) => (failure ??= error.lastNodeError ?? error));
-  redis.on('node error', (error) => (nodeFailure ??= error));
+  redis.on('node error', (error: Error) => (nodeFailure ??= error));
   await redis.connect().catch((error: unknown) => (failure = nodeFailure ?? failure ?? error));
   if (failure) throw unavailable(failure);
 }

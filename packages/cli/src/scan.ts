@@ -37,10 +37,12 @@ export async function findLocks(
     }
   }
 
-  for (const redis of primaries) {
-    await scan(redis, 'hash', `${pattern}*`, (keys) => keys.map(consider));
-    await scan(redis, 'zset', `*${pattern}*${HOLDERS_SUFFIX}`, (keys) => keys.flatMap(semaphoresOf).map(consider));
-  }
+  await Promise.all(
+    primaries.flatMap((redis) => [
+      scan(redis, 'hash', `${pattern}*`, (keys) => keys.map(consider)),
+      scan(redis, 'zset', `*${pattern}*${HOLDERS_SUFFIX}`, (keys) => keys.flatMap(semaphoresOf).map(consider)),
+    ]),
+  );
   return { locks: [...locks.values()].sort((a, b) => (a.name < b.name ? -1 : 1)), forbidden };
 }
 

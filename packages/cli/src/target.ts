@@ -24,7 +24,7 @@ const fromEnvironment = (name: string) => (process.env[name]?.trim() ? process.e
 export function createRedis(options: GlobalOptions): Redis | Cluster {
   const urls = readUrls(options);
   const [first] = urls;
-  const tls = readTls(first, options);
+  const tls = readTls(first.tls as ConnectionOptions | undefined, options);
   const settings = {
     username: first.username,
     password: first.password ?? fromEnvironment('REDIS_PASSWORD'),
@@ -87,7 +87,10 @@ function readUrls({ redis, cluster, sentinel }: GlobalOptions): [RedisOptions, .
   return [first, ...others];
 }
 
-function readTls({ tls }: RedisOptions, { tlsCa, tlsCert, tlsKey }: GlobalOptions): ConnectionOptions | undefined {
+function readTls(
+  tls: ConnectionOptions | undefined,
+  { tlsCa, tlsCert, tlsKey }: GlobalOptions,
+): ConnectionOptions | undefined {
   if (!tlsCa && !tlsCert && !tlsKey) return tls;
   if (!tls) throw usage('the --tls options need a rediss:// URL');
   if (!tlsCert !== !tlsKey) throw usage('--tls-cert and --tls-key go together');

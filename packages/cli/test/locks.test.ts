@@ -52,6 +52,7 @@ test('data is neither shown nor freed', async () => {
 
 test('unlock needs --owner among several holders, and frees only that one', async () => {
   await redis.hset('doc', 'mode', 'read', JAVA, 1, OTHER, 1);
+  await redis.pexpire('doc', 300_000);
   for (const owner of [JAVA, OTHER]) await redis.set(`{doc}:${owner}:rwlock_timeout:1`, 1, 'PX', 300_000);
   expect(await keyhold(['unlock', 'doc', ...flags])).toMatchObject({
     code: 64,
