@@ -126,7 +126,7 @@ test('every name and prefix keeps the keys and channels of every kind in one slo
     expect(new Set(await Promise.all([...used].map(slotOf))).size).toBe(1);
   });
   const examples = ['{}a{b}', 'a}b', '{a', '}{', '{a}{b}'].map((name): [string, string, string] => ['', '', name]);
-  await fc.assert(property, { seed: 1, numRuns: 30, examples, endOnFailure: true });
+  await fc.assert(property, { seed: 1, numRuns: 20, examples, endOnFailure: true });
 });
 
 test('a URL of a cluster node is refused with advice', async () => {

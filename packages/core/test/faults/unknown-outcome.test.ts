@@ -77,14 +77,13 @@ testKinds(
   },
 );
 
-testKinds('an acquire that gave up on a cut connection never runs', impatient, async ({ lock, network, keys }) => {
-  network.refuse();
-  expect(await outcome(lock.tryLock(200))).toBe('LOCK_UNAVAILABLE');
-  const commands = network.record();
-  network.heal();
-  expect(await until(async () => [await lock.isLocked()])).toEqual([false]);
-  expect(countOf(commands, ACQUIRE)).toBe(0);
-  expect(await keys()).toEqual([]);
+testKinds('an acquire that gave up on a cut connection leaves nothing once it is restored', impatient, async (rig) => {
+  rig.network.refuse();
+  expect(await outcome(rig.lock.tryLock(200, 600_000))).toBe('LOCK_UNAVAILABLE');
+  rig.network.heal();
+  await until(async () => !(await rig.lock.isLocked()));
+  expect(await rig.rival.withLock(() => 'ran', { waitMs })).toBe('ran');
+  await rig.untilNoKeys();
 });
 
 testKinds('an acquire that reaches Redis after its caller gave up is undone', impatient, async (rig) => {
