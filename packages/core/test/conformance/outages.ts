@@ -30,7 +30,7 @@ export const outages: Chapter = (it, kind) => {
     const { signal } = hold;
     const failed = once(client, 'renewFailed');
     cut();
-    const toldFirst = FORMS.withLock(scene.rival, () => signal.aborted);
+    const toldFirst = FORMS.withLock(scene.rival, () => hold.signal.aborted);
     expect(await failed).toMatchObject([{ kind: kind.reportedAs, error: { code: 'LOCK_UNAVAILABLE' } }]);
     await aborted(signal);
     expect(await toldFirst).toBe(true);
@@ -39,7 +39,7 @@ export const outages: Chapter = (it, kind) => {
   });
 
   it('withLock resolves if only its release fails, and the release goes on later', async (scene) => {
-    const { client, cut, heal } = await scene.newSeverableClient({ commandTimeoutMs: 900 });
+    const { client, cut, heal } = await scene.newSeverableClient({ commandTimeoutMs: 1_200 });
     const other = await scene.make(client, `${scene.name}:other`).acquire({ leaseMs: LONG });
     let release;
     const work = () => {

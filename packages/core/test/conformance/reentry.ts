@@ -58,7 +58,7 @@ export const reentry: Chapter = (it, kind) => {
     await lock.unlock();
   });
 
-  it('a nested hold without a lease is renewed, and keeps the lock past the outer lease', async (scene) => {
+  it('a nested hold without a lease keeps the lock past the outer lease', async (scene) => {
     const { lock, rival } = scene;
     const outer = await lock.acquire({ leaseMs: 1_000 });
     const inner = await lock.acquire();

@@ -34,8 +34,8 @@ export const waiting: Chapter = (it, kind) => {
     const { lock, rival, opponent, elsewhere } = scene;
     for (const waiter of [rival, opponent]) {
       const hold = await lock.acquire({ leaseMs: SHORT });
-      const { signal } = hold;
-      expect(await elsewhere(() => FORMS.withLock(waiter, () => signal.aborted))).toBe(true);
+      // The getter reads the clock. A signal read earlier needs its timer, which a stalled event loop delays.
+      expect(await elsewhere(() => FORMS.withLock(waiter, () => hold.signal.aborted))).toBe(true);
       await failureOf(hold.release());
     }
   });

@@ -3,25 +3,33 @@ import { spawnWorker } from '@keyhold/testkit';
 import { createMemoryLockClient } from 'keyhold/testing';
 import { times } from '../support/async.js';
 
+const workers = [];
+afterEach(() => Promise.all(workers.splice(0).map((worker) => worker.kill())));
+
 async function reportOf(fixture, ...args) {
   const worker = spawnWorker(join(__dirname, 'fixtures', fixture), args, { execArgv: ['--expose-gc'] });
+  workers.push(worker);
   const report = await worker.next();
   expect(await worker.exited).toMatchObject({ code: 0 });
   return report;
 }
 
+/** In bytes: less than one link of a context. */
+const NOTHING = 32;
+/** The latest lapsed holds are remembered, and dropped in bulk, so the heap moves. Keeping one takes over 2 000 bytes. */
+const LESS_THAN_A_HOLD = 800;
+
 test.each([
-  'tryLock and unlock',
-  'withLock',
-  're-entry under one long hold',
-  'hand over hand',
-  'failed attempts',
-  'short leases that are never unlocked',
+  ['tryLock and unlock', NOTHING],
+  ['withLock', NOTHING],
+  ['re-entry under one long hold', NOTHING],
+  ['hand over hand', NOTHING],
+  ['failed attempts', NOTHING],
+  ['short leases that are never unlocked', LESS_THAN_A_HOLD],
 ])(
   'the heap stays flat over a loop of %s',
-  async (loop) => {
-    // Keeping even one link of a context for each round would cost more than this.
-    expect(await reportOf('heap.ts', loop)).toBeLessThan(32);
+  async (loop, bytesPerRound) => {
+    expect(await reportOf('heap.ts', loop)).toBeLessThan(bytesPerRound);
   },
   90_000,
 );
