@@ -1,4 +1,4 @@
-import { openSync, writeSync } from 'node:fs';
+import { appendFileSync, openSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
@@ -23,11 +23,11 @@ export interface Held extends Span {
   calledAt: number;
   /** Only on an outermost hold of a fenced lock. */
   token?: number;
-  /** Only on an outermost hold of a fair lock: its owner id in Redis. */
+  /** Only on an outermost hold of the contended fair lock: its owner id in Redis. */
   owner?: string;
 }
 
-/** A call that should have settled by `dueAt`, and had not before `until`. */
+/** A call that should have settled by `dueAt`, and had not before `until`. Calls that were on time are left out. */
 export interface Call extends Span {
   type: 'call';
   pid: number;
@@ -93,10 +93,22 @@ export type Event = Held | Call | Stall | Write | Queue | LatchCall | CountingDo
 export type Recorder = (event: Event) => void;
 export type History = { [T in Event['type']]: Extract<Event, { type: T }>[] };
 
-/** Appends to this process's own file. Each event reaches the kernel at once, and so survives SIGKILL. */
+/**
+ * Appends to this process's own file, once per turn of the event loop, so a SIGKILL costs only that turn's events.
+ * Their absence cannot look like a violation, except for `counting-down`, which is therefore written at once.
+ */
 export function openRecorder(directory: string): Recorder {
   const file = openSync(join(directory, `${process.pid}.jsonl`), 'a');
-  return (event) => void writeSync(file, `${JSON.stringify(event)}\n`);
+  let lines = '';
+  function flush(): void {
+    appendFileSync(file, lines);
+    lines = '';
+  }
+  return (event) => {
+    if (!lines) setImmediate(flush);
+    lines += `${JSON.stringify(event)}\n`;
+    if (event.type === 'counting-down') flush();
+  };
 }
 
 /** Groups events by type, with one record for each hold, in order of grant. */

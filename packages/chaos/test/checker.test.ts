@@ -1,6 +1,7 @@
 import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { check } from '../src/check/index.js';
 import { Fence } from '../src/fence.js';
 import { openRecorder, readHistory, toHistory } from '../src/history.js';
@@ -83,7 +84,8 @@ describe('deadlines', () => {
 });
 
 describe('arrival order', () => {
-  const turn = (owner, calledAt, from) => held(owner, from, from + 1, { kind: 'fair', owner, calledAt });
+  const turn = (owner, calledAt, from) =>
+    held(owner, from, from + 1, { kind: 'fair', locks: ['fair'], owner, calledAt });
   const queue = (...owners) => ({ type: 'queue', owners, at: 10 });
   const overtaken = [queue('a'), turn('b', 11, 20), turn('a', 0, 30)];
 
@@ -133,6 +135,7 @@ test('fails on a recorded problem, in a file whose last line was cut short', asy
     const record = openRecorder(directory);
     record({ type: 'problem', rule: 'unhandled rejection', detail: 'two\nlines' });
     record({ type: 'problem', rule: 'leftover', detail: 'key x' });
+    await setImmediate();
     appendFileSync(join(directory, `${process.pid}.jsonl`), '{"type":"he');
     expect(check(await readHistory(directory)).map(({ rule }) => rule)).toEqual(['unhandled rejection', 'leftover']);
   } finally {

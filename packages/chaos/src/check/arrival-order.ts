@@ -1,5 +1,5 @@
 import type { History } from '../history.js';
-import { WATCHDOG_TIMEOUT_MS } from '../settings.js';
+import { FAIR_LOCK, WATCHDOG_TIMEOUT_MS } from '../settings.js';
 import { overlapMs, violation, type Violation } from './violation.js';
 
 /**
@@ -14,7 +14,7 @@ export function* checkArrivalOrder({ held, queue, fault }: History): Generator<V
     for (const owner of owners) if (!arrivals.has(owner)) arrivals.set(owner, { rank: arrivals.size, seenAt: at });
   }
   const losses = fault.filter(({ loses }) => loses);
-  const turns = held.filter(({ kind, id, holder }) => kind === 'fair' && id === holder);
+  const turns = held.filter(({ locks, id, holder }) => locks[0] === FAIR_LOCK && id === holder);
 
   for (const [position, turn] of turns.entries()) {
     const arrival = arrivals.get(turn.owner);

@@ -10,7 +10,7 @@ const EXPECTED_CODES = ['LOCK_TIMEOUT', 'LOCK_UNAVAILABLE', 'LOCK_LOST'];
 /** The reason with which workers cancel their waits. */
 export const CANCELLED = new Error('cancelled');
 
-/** Records how long calls take, and when this process stood still. */
+/** Records calls that are late, and when this process stood still. */
 export class Calls {
   readonly #open = new Set<Call>();
   #awakeAt = now();
@@ -35,7 +35,7 @@ export class Calls {
   end(call: Call): void {
     if (!this.#open.delete(call)) return;
     call.until = this.#readClock();
-    this.record(call);
+    if (call.until > call.dueAt) this.record(call);
   }
 
   /** Gives `undefined` if the call failed. */

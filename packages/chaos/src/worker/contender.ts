@@ -3,7 +3,7 @@ import type { AcquireOptions, BaseLockClient, FencedHold, Hold } from 'keyhold';
 import { now, type Held, type Recorder } from '../history.js';
 import type { FenceService, Peer } from '../messages.js';
 import type { Random } from '../random.js';
-import { LONGEST_LEASE_MS, WATCHDOG_TIMEOUT_MS } from '../settings.js';
+import { FAIR_LOCK, LONGEST_LEASE_MS, WATCHDOG_TIMEOUT_MS } from '../settings.js';
 import { CANCELLED, type Calls } from './calls.js';
 import { FORMS, HOLD_FORMS, type Form } from './forms.js';
 import type { Target } from './targets.js';
@@ -30,8 +30,8 @@ export class Contender {
     private readonly record: Recorder,
     private readonly fence: Peer<FenceService>,
   ) {
-    client.on('acquired', ({ kind, owner }) => {
-      if (kind === 'fair') this.#fairOwner = owner;
+    client.on('acquired', ({ name, owner }) => {
+      if (name === FAIR_LOCK) this.#fairOwner = owner;
     });
   }
 
@@ -97,7 +97,7 @@ export class Contender {
     while (now() < endAt) {
       await sleep(Math.min(workMs, LOOK_EVERY_MS));
       // While this hold is intact, it is the last that this process was granted.
-      if (held.kind === 'fair' && depth === 0) held.owner = this.#fairOwner;
+      if (target.lock.name === FAIR_LOCK && depth === 0) held.owner = this.#fairOwner;
       if (!stillHolds()) return;
     }
     if (workMs === 0) stillHolds();

@@ -11,7 +11,7 @@ import { Calls, CANCELLED } from './calls.js';
 import { Contender } from './contender.js';
 import { meetAtLatches } from './latches.js';
 import { pacer } from './pacer.js';
-import { allTargets, mutexTargets, quietTargets, type Target } from './targets.js';
+import { allTargets, mutexTargets, quietRedLockTargets, quietTargets, type Target } from './targets.js';
 import { watchTimers } from './timers.js';
 
 const QUIET_TASKS = 192;
@@ -80,7 +80,7 @@ async function keepContending(targets: Target[], pace: () => Promise<void>): Pro
 }
 
 const contended = fullClient ? allTargets(fullClient) : mutexTargets(client, 'redlock');
-const quiet = quietTargets(client, fullClient ? 'plain' : 'redlock');
+const quiet = fullClient ? quietTargets(fullClient) : quietRedLockTargets(client);
 // Each call goes to every node.
 const paceContended = pacer(CALLS_PER_SECOND.contended / nodes.length, 40);
 const paceQuiet = pacer(CALLS_PER_SECOND.quiet / nodes.length, 120);

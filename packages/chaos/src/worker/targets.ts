@@ -24,20 +24,39 @@ export function mutexTargets(client: BaseLockClient, kind: 'plain' | 'redlock'):
   return [...plain, ...plain, ...multis];
 }
 
-export function quietTargets(client: BaseLockClient, kind: 'plain' | 'redlock'): Target[] {
-  return names.QUIET_LOCKS.map((name) => single(kind, client.getLock(name)));
+export function quietRedLockTargets(client: BaseLockClient): Target[] {
+  return names.QUIET_LOCKS.map((name) => single('redlock', client.getLock(name)));
+}
+
+/** Mostly plain locks, which cost least. */
+export function quietTargets(client: LockClient): Target[] {
+  return names.QUIET_LOCKS.flatMap((name, i) => {
+    switch (i % 16) {
+      case 0:
+        return single('fenced', client.getFencedLock(name));
+      case 1:
+        return single('fair', client.getFairLock(name));
+      case 2:
+        return readWriteTargets(client, name);
+      default:
+        return single('plain', client.getLock(name));
+    }
+  });
+}
+
+function readWriteTargets(client: LockClient, name: string): Target[] {
+  const readWrite = client.getReadWriteLock(name);
+  const read = single('read', readWrite.readLock());
+  return [read, single('write', readWrite.writeLock(), read)];
 }
 
 /** One entry for each task of a worker. Tasks that share an entry share the lock object. */
 export function allTargets(client: LockClient): Target[] {
-  const readWrite = client.getReadWriteLock(names.READ_WRITE_LOCK);
-  const read = single('read', readWrite.readLock());
   const others = [
     ...names.FENCED_LOCKS.map((name) => single('fenced', client.getFencedLock(name))),
     single('fair', client.getFairLock(names.FAIR_LOCK)),
     single('semaphore', client.getSemaphore(names.SEMAPHORE, names.PERMITS)),
-    single('write', readWrite.writeLock(), read),
-    read,
+    ...readWriteTargets(client, names.READ_WRITE_LOCK),
   ];
   return [...mutexTargets(client, 'plain'), ...others, ...others];
 }
