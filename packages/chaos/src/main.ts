@@ -5,12 +5,15 @@ import { MUTANTS, type MutantName } from './mutants.js';
 import { parseOptions, USAGE, type Options } from './options.js';
 import { prepareRun } from './run.js';
 
+/** An upper limit: a mutant's run ends as soon as it is caught. */
+const CI_MUTANT_MS = 90_000;
+
 async function passes(options: Options): Promise<boolean> {
   const scratch = await mkdtemp(join(tmpdir(), 'keyhold-chaos-'));
   const run = await prepareRun(scratch, options, options.mutant);
   const mutants = options.ci ? (Object.keys(MUTANTS) as MutantName[]) : [];
   const mutantRuns = await Promise.all(
-    mutants.map((name) => prepareRun(scratch, { ...options, topology: undefined }, name)),
+    mutants.map((name) => prepareRun(scratch, { ...options, durationMs: CI_MUTANT_MS, topology: undefined }, name)),
   );
 
   const clean = (await run()).size === 0;

@@ -12,6 +12,7 @@ import type { Faults, Outcome, ServerScene } from './scene.js';
 
 const { PLAIN_LOCKS, FENCED_LOCKS, MULTI_MEMBERS, FAIR_LOCK, READ_WRITE_LOCK, SEMAPHORE } = settings;
 const CUT_OFF_MS = 300;
+const UNAWARE_MS = 2000;
 /** Past a third of the watchdog's lease, clients would stop asking for replicas. */
 const LONGEST_CUT_OFF_MS = settings.WATCHDOG_TIMEOUT_MS / 4;
 
@@ -92,10 +93,14 @@ async function cutOffAndKill(deployment: Replicated, scene: ServerScene): Promis
     await setPassword('');
     return inTime;
   });
+  const { proxies } = scene.random.pick(scene.seats);
   if (killed) {
+    // This worker cannot learn from the new primary that a grant is gone, so it would hold on beside the next holder.
+    for (const proxy of proxies) proxy.blackhole();
     await hurry?.(replicas[0]!);
     await eventually(async () => (await primaryOf(lock)) !== primary, { timeoutMs: 60_000, intervalMs: 50 });
-    await topology.settled();
+    await Promise.all([topology.settled(), sleep(UNAWARE_MS)]);
+    for (const proxy of proxies) proxy.heal();
   }
   await topology.revive(primary);
   return killed ? { target: label(primary), loses: 'unconfirmed writes' } : undefined;
