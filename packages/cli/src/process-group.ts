@@ -7,8 +7,23 @@ import { show } from './output.js';
 
 const POLL_MS = 20;
 
+/** Reads a group's id, and kills that group when its stdin ends. */
+const GUARD = `
+  let id = '';
+  process.stdin.on('data', (text) => (id += text)).on('end', () => id && process.kill(-id, 'SIGKILL'));
+`;
+
 /** Its stdin ends when we die, even by SIGKILL. Nothing renews the lock after that, so the group must not go on. */
-const GUARD = "process.stdin.resume().on('end', () => process.kill(-process.argv[1], 'SIGKILL'))";
+function startGuard(): ChildProcess {
+  const guard = spawn(process.execPath, ['-e', GUARD], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+    env: { ...process.env, NODE_OPTIONS: '' },
+  });
+  // A guard that fails must not take us, and with us the renewals, down.
+  guard.on('error', () => undefined).stdin.on('error', () => undefined);
+  return guard;
+}
 
 /** A command and all that it starts, in a process group of their own. */
 export class ProcessGroup {
@@ -23,7 +38,8 @@ export class ProcessGroup {
 
   constructor([file, ...args]: string[], killAfterMs: number) {
     this.#killAfterMs = killAfterMs;
-    this.ended = this.#run(file!, args);
+    const guard = startGuard();
+    this.ended = this.#run(file!, args, guard).finally(() => guard.kill('SIGKILL'));
   }
 
   /** Returns whether any process was there to get it. */
@@ -46,11 +62,12 @@ export class ProcessGroup {
     }, this.#killAfterMs);
   }
 
-  async #run(file: string, args: string[]): Promise<number> {
+  async #run(file: string, args: string[], guard: ChildProcess): Promise<number> {
     let leader: ChildProcess;
     try {
       leader = spawn(file, args, { stdio: 'inherit', detached: true });
       this.#id = leader.pid;
+      guard.stdin?.write(String(this.#id ?? ''));
       await once(leader, 'spawn');
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
@@ -58,13 +75,6 @@ export class ProcessGroup {
       const hint = /\s/.test(file) ? '. No shell is used: give each word apart, or use sh -c' : '';
       throw new Failure(EXIT.notFound, `command not found: ${show(file)}${hint}`);
     }
-    const guard = spawn(process.execPath, ['-e', GUARD, String(this.#id)], {
-      stdio: ['pipe', 'ignore', 'ignore'],
-      detached: true,
-      env: { ...process.env, NODE_OPTIONS: '' },
-    });
-    // A guard that cannot start must not take us, and with us the renewals, down.
-    guard.on('error', () => undefined);
 
     const [code, signal] = (await once(leader, 'exit')) as [number | null, NodeJS.Signals];
     // What the command left behind would run on without the lock. Zombies that nobody reaps never go, hence `#killed`.
@@ -72,7 +82,6 @@ export class ProcessGroup {
     while (!this.#killed && this.signal(0)) await sleep(POLL_MS);
     clearTimeout(this.#killTimer);
     this.#id = undefined;
-    guard.kill('SIGKILL');
     return code ?? 128 + constants.signals[signal];
   }
 }

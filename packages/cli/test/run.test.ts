@@ -100,8 +100,12 @@ test('--max-hold stops a hung command', async () => {
 });
 
 test('the command does not outlive a keyhold that is killed', async () => {
-  const { child, printed, done } = run([], sh('echo in; sleep 90; echo survived'));
+  const script = `trap 'echo known' WINCH; echo in; for i in $(seq 900); do sleep 0.1; done; echo survived`;
+  const { child, printed, done } = run([], sh(script));
   await printed('in');
+  // The command can print before keyhold knows its pid. A forwarded signal shows that it does.
+  child.kill('SIGWINCH');
+  await printed('known');
   child.kill('SIGKILL');
-  expect(await done).toMatchObject({ stdout: 'in\n' });
+  expect(await done).toMatchObject({ stdout: 'in\nknown\n' });
 });
