@@ -16,7 +16,8 @@ async function reportOf(fixture, ...args) {
 
 /** In bytes: less than one link of a context. */
 const NOTHING = 32;
-/** The latest lapsed holds are remembered, and dropped in bulk, so the heap moves. Keeping one takes over 2 000 bytes. */
+// The latest refusals and lapsed holds are remembered, and dropped in bulk, so the heap moves within a bound.
+const LESS_THAN_A_REFUSAL = 128;
 const LESS_THAN_A_HOLD = 800;
 
 test.each([
@@ -24,7 +25,7 @@ test.each([
   ['withLock', NOTHING],
   ['re-entry under one long hold', NOTHING],
   ['hand over hand', NOTHING],
-  ['failed attempts', NOTHING],
+  ['failed attempts', LESS_THAN_A_REFUSAL],
   ['short leases that are never unlocked', LESS_THAN_A_HOLD],
 ])(
   'the heap stays flat over a loop of %s',
