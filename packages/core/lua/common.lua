@@ -4,16 +4,6 @@
 local call = redis.call
 local ops = {}
 
-local clock
--- Server time in ms, read once per call.
-local function now()
-  if not clock then
-    local time = call('time')
-    clock = time[1] * 1000 + math.floor(time[2] / 1000)
-  end
-  return clock
-end
-
 local function conflict(reason)
   error('CONFLICT ' .. reason, 0)
 end
@@ -33,37 +23,4 @@ end
 local function isHold(field, count)
   return string.find(count, '^%d+$')
     and (string.find(field, '^kh:.*:%d+:%w+:%w+%.%w+') or string.find(field, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+'))
-end
-
--- The expiry that a write leaves. It moves earlier only if the writer knew the present one (its `stamp`),
--- so a copy of an old write that arrives late cannot cut a newer lease short.
-local function nextExpiry(present, ttl, stamp)
-  local asked = now() + ttl
-  return (asked > present or math.abs(present - stamp) <= 2) and asked or present
-end
-
--- Applies nextExpiry to a key. It always writes, or a WAIT that follows would confirm nothing.
-local function retime(key, ttl, stamp)
-  local left = call('pttl', key)
-  local expiry = nextExpiry(now() + left, ttl, stamp)
-  call('pexpire', key, expiry - now())
-  return expiry
-end
-
--- Makes a sorted set of expiry times, and a companion key, last as long as its last member.
-local function expireWithLast(expiries, companion)
-  local last = call('zrange', expiries, -1, -1, 'withscores')[2]
-  if last then
-    call('pexpireat', expiries, last)
-    if companion then call('pexpireat', companion, last) end
-  end
-  return last
-end
-
--- A waiter's mark in Redis lasts PLACE_MS and is refreshed every heartbeat.
--- Beats fall on whole seconds of server time, so that one client's go out in batches.
-local PLACE_MS = 4000
-local function untilHeartbeat(sooner)
-  local beat = 1000 - now() % 1000
-  return (sooner and sooner >= 0 and sooner < beat) and sooner or beat
 end

@@ -92,11 +92,11 @@ function ops.acquireWrite(keys, field, ttl, base, waits)
 end
 
 -- keys: lock, marker. Sets the count (0 leaves it) and the lease. Answers the expiry, or 0 if the hold is lost.
-function ops.update(keys, field, ttl, stamp, count, base)
+function ops.update(keys, field, ttl, stamp, count, base, channel)
   local lock = keys[1]
   if call('hexists', lock, field) == 0 or call('exists', keys[2]) == 0 then return 0 end
   if count > 0 then call('hset', lock, field, count) end
-  local expiry = retime(keys[2], ttl, stamp)
+  local expiry = retime(keys[2], ttl, stamp, channel)
   if count > 0 and call('hlen', lock) <= FEW_HOLDERS + 1 then settle(lock, base) end
   outlast(lock, expiry - now())
   return expiry

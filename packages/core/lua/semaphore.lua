@@ -54,10 +54,10 @@ function ops.acquire(keys, owner, ttl, limit)
 end
 
 -- Answers the expiry, or 0 if the permit is lost.
-function ops.update(keys, owner, ttl, stamp)
+function ops.update(keys, owner, ttl, stamp, channel)
   local present, free = tonumber(call('zscore', keys[2], owner)), call('get', keys[1])
   if not present or present <= now() or not free then return 0 end
-  local expiry = nextExpiry(present, ttl, stamp)
+  local expiry = nextExpiry(present, ttl, stamp, channel)
   call('zadd', keys[2], expiry, owner)
   save(keys, free, areOurs(keys))
   return expiry

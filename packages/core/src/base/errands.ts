@@ -16,8 +16,16 @@ export class Errands {
 
   /** After the timeout is reported, it goes on trying in the background until `persistUntil`. */
   run<T>(send: Send<T>, report: Report<T> | undefined, persistUntil = 0, timeoutMs = this.timeoutMs): void {
-    this.pending++;
+    this.begin();
     new Errand(this, send, report, persistUntil).start(timeoutMs);
+  }
+
+  begin(): void {
+    this.pending++;
+  }
+
+  finish(): void {
+    if (--this.pending === 0) this.onIdle?.();
   }
 
   /** Rejects with the LockError for `lockName`. */
@@ -56,14 +64,14 @@ class Errand<T> {
   readonly #done: Done<T> = (fault, answer) => {
     if (!fault?.transient) {
       this.#tell(fault, answer);
-      this.#finish();
+      this.errands.finish();
       return;
     }
     this.#lastFault = fault;
     this.#mayHaveRun ||= fault.mayHaveRun;
     const retry = () => {
       if (this.report || now() < this.persistUntil) this.send(this.#done, true);
-      else this.#finish();
+      else this.errands.finish();
     };
     setTimeout(retry, backoffMs(++this.#failures)).unref();
   };
@@ -73,9 +81,5 @@ class Errand<T> {
     this.report = undefined;
     clearTimeout(this.#timer);
     report?.(fault, answer, this.#mayHaveRun);
-  }
-
-  #finish(): void {
-    if (--this.errands.pending === 0) this.errands.onIdle?.();
   }
 }

@@ -25,5 +25,5 @@ export function backoffMs(failures: number): number {
 
 /** When a lease must be taken as over, allowing for a server clock that runs 1% fast and for timer rounding. */
 export function safeDeadline(sentAt: number, ttlMs: number): number {
-  return sentAt + ttlMs * 0.99 - 2;
+  return Math.floor(sentAt + ttlMs * 0.99 - 2);
 }

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
+import { inspect } from 'node:util';
 import type { LockEvents } from '../base/events.js';
 import { soon } from '../base/time.js';
 import { runIn } from '../ownership/context.js';
@@ -39,5 +40,5 @@ export class Announcer {
 }
 
 export function warnOfListener(error: unknown, event: unknown): void {
-  process.emitWarning(`A listener for keyhold's "${String(event)}" event failed: ${String(error)}`);
+  process.emitWarning(`A listener for keyhold's "${String(event)}" event failed: ${inspect(error)}`);
 }

@@ -32,7 +32,7 @@ export class Engine implements LeaseHost {
     this.#watchdog = new Watchdog(settings.watchdogTimeoutMs);
     this.horizonMs = this.#watchdog.roundMs * 1.5;
     this.errands = new Errands(settings.commandTimeoutMs);
-    this.lines = new Lines(settings.commandTimeoutMs, this.#heldSince, this.undo);
+    this.lines = new Lines(this.errands, this.#heldSince, this.#undo);
   }
 
   readonly #heldSince = (name: string): number | undefined => {
@@ -40,7 +40,7 @@ export class Engine implements LeaseHost {
     return holder?.isValid ? holder.grantedAt : undefined;
   };
 
-  readonly undo = (gate: Gate, owner: string, ttlMs: number): void => {
+  readonly #undo = (gate: Gate, owner: string, ttlMs: number): void => {
     if (this.state === 'closed') return;
     this.errands.run<number>(
       (done) => {
@@ -53,7 +53,7 @@ export class Engine implements LeaseHost {
 
   openLease(protocol: Protocol, { owner, answer, sentAt, turnStartedAt }: Grant, ttlMs: number, first: Tenant): Lease {
     const token = protocol.kind === 'fenced' ? answer : undefined;
-    const lease = new Lease(this, protocol, owner, token, sentAt, turnStartedAt ?? now(), ttlMs, first);
+    const lease = new Lease(this, protocol, owner, token, sentAt, turnStartedAt ?? Math.round(now()), ttlMs, first);
     if (POLICIES[protocol.kind].exclusive) {
       const previous = this.#holders.get(protocol.name);
       this.#holders.set(protocol.name, lease);
@@ -65,25 +65,33 @@ export class Engine implements LeaseHost {
 
   /** The last hold has ended. Reports 0 if Redis no longer had the lock under this owner. */
   closeLease(lease: Lease, report: Report<number> | undefined): void {
-    const { protocol, owner, keepUntil } = lease;
     lease.end();
     this.#forget(lease);
-    if (this.state === 'closed') return;
+    this.release(lease, report);
+  }
 
-    const keepMs = () => (keepUntil === 0 || lease.loss ? 0 : Math.max(Math.ceil(keepUntil - now()), 0));
-    const line = POLICIES[protocol.kind].handsOver ? this.lines.find(protocol) : undefined;
-    const handOver = line?.wantsHandOver(lease.turnStartedAt) && !lease.loss && keepMs() === 0;
+  /** Gives the lock back: to the next local waiter, or else to everybody. */
+  release(lease: Lease, report: Report<number> | undefined): void {
+    if (this.state === 'closed') return;
+    const { protocol, owner, keepUntil } = lease;
+    const keepMs = () => (keepUntil === 0 ? 0 : Math.max(Math.ceil(keepUntil - now()), 0));
+    const line = POLICIES[protocol.kind].handsOver && !lease.loss ? this.lines.find(protocol) : undefined;
+    const handOver = line?.wantsHandOver(lease) && keepMs() === 0;
     const heard = handOver ? undefined : line?.standBack();
+
     const send = (done: Done, isRetry: boolean) => {
-      const answered: Done = heard
-        ? (fault, answer, sentAt) => {
-            heard(fault ? 0 : answer - 1);
-            done(fault, answer, sentAt);
-          }
-        : done;
-      protocol.release(owner, keepMs(), handOver && !isRetry ? 'hand-over' : 'announce', answered);
+      const tellLine: Done = (fault, answer, sentAt) => {
+        if (heard) heard(fault ? 0 : answer - 1);
+        else line?.onHandOverReleased();
+        done(fault, answer, sentAt);
+      };
+      protocol.release(owner, keepMs(), handOver && !isRetry ? 'hand-over' : 'announce', line ? tellLine : done);
     };
-    this.errands.run(send, report, Math.max(lease.confirmedUntil, keepUntil));
+    this.errands.run(
+      send,
+      report,
+      Math.max(lease.confirmedUntil, keepUntil, lease.loss ? now() + this.errands.timeoutMs : 0),
+    );
     if (handOver) line?.handOver(lease.turnStartedAt);
     // A renewal on the other connection could land after this release, and stretch the time that the key is kept.
     if (keepUntil > 0 && lease.afterRenewal)

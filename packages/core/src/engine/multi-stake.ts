@@ -2,6 +2,7 @@ import type { Protocol } from '../base/contracts.js';
 import { LockError } from '../base/errors.js';
 import type { Fifo } from '../base/fifo.js';
 import { now } from '../base/time.js';
+import { unlessAborted } from '../waiting/cancellation.js';
 import { LAST_MOMENT_MS, type Limits } from '../waiting/waiter.js';
 import type { Engine } from './engine.js';
 import { SingleStake } from './single-stake.js';
@@ -15,6 +16,7 @@ const NEGLIGIBLE_SHARE = 0.02;
 /** A member's place in the caller's context, which is fixed before any attempt has succeeded. */
 class Slot implements Entry {
   readonly members = undefined;
+  readonly mayComeLoose = false;
   grantId = 0;
   heirs = undefined;
   stake: SingleStake | undefined;
@@ -128,7 +130,7 @@ export class MultiStake extends Stake {
     if (!waited) return true;
     const timeoutMs = Math.max(limits.giveUpAt - time, LAST_MOMENT_MS);
     for (const member of this.#held) member.applyTerms(terms, time);
-    await Promise.all(this.#held.map((member) => member.confirmLease(timeoutMs)));
+    await unlessAborted(terms.signal, Promise.all(this.#held.map((member) => member.confirmLease(timeoutMs))));
     return true;
   }
 

@@ -68,11 +68,12 @@ export class SingleStake extends Stake implements Tenant {
   leaveLease(report: Report<number> | undefined): void {
     const { engine } = this;
     const lease = this.lease!;
+    const lostBefore = lease.loss;
     lease.remove(this);
     if (lease.tenants.length === 0) engine.closeLease(lease, report);
     else if (lease.check()) {
       // The other holds' leases had run out, and only this one kept the lock. It was intact to the end.
-      if (lease.lapsed && report) engine.undo(lease.protocol, lease.owner, engine.watchdogTimeoutMs);
+      if (!lostBefore) engine.release(lease, undefined);
       report?.(undefined, 1, false);
     } else {
       const reportLoss: Report<number> | undefined =

@@ -76,6 +76,10 @@ export abstract class Stake implements Entry, Lingering, Queued<Stake> {
     return this;
   }
 
+  get mayComeLoose(): boolean {
+    return this.unlockable !== undefined;
+  }
+
   get lingering(): boolean {
     return this.state === 'lost' || this.state === 'refused';
   }

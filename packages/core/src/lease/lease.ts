@@ -64,7 +64,7 @@ export class Lease implements Queued<Lease> {
     this.tenants = [first];
     this.#confirmedUntil = grantedAt + ttlMs;
     this.#deadline = safeDeadline(grantedAt, ttlMs);
-    if (ttlMs < host.horizonMs) this.#watchDeadline();
+    this.#watchDeadline();
   }
 
   get confirmedUntil(): number {
@@ -158,7 +158,7 @@ export class Lease implements Queued<Lease> {
   }
 
   #stopTimer(): void {
-    clearTimeout(this.#timer);
+    if (this.#timer) clearTimeout(this.#timer);
     this.#timer = undefined;
   }
 
@@ -177,7 +177,8 @@ export class Lease implements Queued<Lease> {
     const update = {
       owner: this.owner,
       ttlMs: Math.max(Math.ceil(asked - time), 1),
-      stamp: this.#stamp,
+      // A renewal is not ordered with the writes, so it must never shorten the lease.
+      stamp: count === 0 ? 0 : this.#stamp,
       count,
       confirm,
     };
@@ -188,7 +189,7 @@ export class Lease implements Queued<Lease> {
         this.lose(KEY_GONE, fault);
       } else if (!fault) {
         this.#stamp = stamp;
-        // A renewal is not ordered with the writes, so one that shortens the lease may have run after it.
+        // A write that shortens the lease may have run after this renewal.
         const overtaken = count === 0 && shortenings !== this.#shortenings;
         if (confirm && !overtaken) this.#confirm(time, Math.min(asked, this.askedUntil(time)));
       }

@@ -8,6 +8,8 @@ export interface Claim {
   readonly spent: boolean;
   /** It was refused or lost, and is kept only so that a later unlock gets the right answer. */
   readonly lingering: boolean;
+  /** Whether it matters if the function that acquired it returns while holding. */
+  readonly mayComeLoose: boolean;
   /** The async id of the promise that the call returned, if awaiting it gives ownership. */
   grantId: number;
   /** The code that continues from that promise. */

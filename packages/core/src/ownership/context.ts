@@ -39,7 +39,8 @@ const hook = createHook({
       const claim = grants.get(triggerId);
       if (claim) {
         context = claim.heirs ? including(context, claim) : withClaim(context, claim);
-        trail = claim.heirs = new Trail(id, resource, trail, claim.heirs);
+        if (claim.mayComeLoose) trail = claim.heirs = new Trail(id, claim.heirs, resource, trail);
+        else claim.heirs = new Trail(id, claim.heirs);
         grants.set(id, claim);
       }
       if (trail) resource[TRAIL] = trail;

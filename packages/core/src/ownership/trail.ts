@@ -5,7 +5,7 @@ import { inspect } from 'node:util';
  * Its next step is the last promise with a parent that its current step creates.
  */
 export class Trail {
-  #step: object;
+  #step: object | undefined;
   #runningId = -1;
   #earlier: Trail | undefined;
   #mergedInto: Trail | undefined;
@@ -13,11 +13,12 @@ export class Trail {
   constructor(
     /** The async id of the first step, which counts as a grant too. */
     readonly id: number,
-    step: object,
-    /** The trail that this step may also belong to, when one function takes several locks. */
-    earlier: Trail | undefined,
     /** Another continuation of the same grant. */
     readonly sibling: Trail | undefined,
+    /** Left out if nothing needs following, so that the promise is not kept alive. */
+    step?: object,
+    /** The trail that this step may also belong to, when one function takes several locks. */
+    earlier?: Trail,
   ) {
     this.#step = step;
     this.#earlier = earlier;

@@ -1,9 +1,10 @@
 import type { Attempt, Done, Holder, LockKind, Protocol, ReleaseMode, Update, Watch } from '../base/contracts.js';
-import type { Call } from '../redis/script.js';
+import { hasBraces } from '../redis/keys.js';
+import type { Script } from '../redis/script.js';
 import type { Store } from '../redis/store.js';
 import { readHolders } from './inspection.js';
 import { lockChannel, tokenCounter } from './layout.js';
-import { MUTEX } from './scripts.js';
+import { FENCED, MUTEX, MUTEX_UPDATE, VOTE } from './scripts.js';
 import { Stored } from './stored.js';
 
 /** The plain lock. See lua/mutex.lua. */
@@ -12,27 +13,28 @@ export class Mutex extends Stored implements Protocol {
     return 'lock';
   }
 
-  readonly capacity = 1;
+  get capacity(): number {
+    return 1;
+  }
+
+  protected get script(): Script {
+    return MUTEX;
+  }
 
   attempt({ owner, ttlMs }: Attempt, done: Done): void {
     // Numbers that go straight to a command travel as text, which Lua is slow to make.
     this.store.run(MUTEX, [this.key], ['acquire', 1, owner, String(ttlMs)], 'confirmed', done);
   }
 
-  /** An attempt whose busy answer also names the holder. */
-  vote({ owner, ttlMs }: Attempt, done: Done<number | [busy: number, holder: string]>): void {
-    this.store.run(MUTEX, [this.key], ['vote', 1, owner, String(ttlMs)], 'confirmed', done);
-  }
-
   update(update: Update, done: Done): void {
     const { owner, ttlMs, stamp, count } = update;
-    this.sendUpdate(MUTEX, [this.key], ['update', 1, owner, ttlMs, stamp, count], update, done);
+    const channel = stamp > 0 && lockChannel(this.tagged);
+    this.sendUpdate(MUTEX_UPDATE, [this.key], ['update', 1, owner, ttlMs, stamp, count, channel], update, done);
   }
 
   release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {
-    const call: Call =
-      mode === 'hand-over' ? ['release', 1, owner, keepMs] : ['release', 1, owner, keepMs, lockChannel(this.tagged)];
-    this.sendRelease(MUTEX, [this.key], call, mode, done);
+    const channel = mode !== 'hand-over' && (!hasBraces(this.key) || lockChannel(this.tagged));
+    this.sendRelease(this.script, [this.key], ['release', 1, owner, keepMs, channel], mode, done);
   }
 
   watch(_owner: string, wake: () => void): Watch {
@@ -58,8 +60,24 @@ export class FencedMutex extends Mutex {
     return 'fenced';
   }
 
+  protected override get script(): Script {
+    return FENCED;
+  }
+
   override attempt({ owner, ttlMs }: Attempt, done: Done): void {
     const keys = [this.key, tokenCounter(this.tagged)];
-    this.store.run(MUTEX, keys, ['acquireFenced', 2, owner, String(ttlMs), this.counterTtlMs], 'confirmed', done);
+    this.store.run(FENCED, keys, ['acquireFenced', 2, owner, String(ttlMs), this.counterTtlMs], 'confirmed', done);
+  }
+}
+
+/** A plain lock on one of RedLock's nodes. */
+export class VotingMutex extends Mutex {
+  protected override get script(): Script {
+    return VOTE;
+  }
+
+  /** An attempt whose busy answer also names the holder. */
+  vote({ owner, ttlMs }: Attempt, done: Done<number | [busy: number, holder: string]>): void {
+    this.store.run(VOTE, [this.key], ['vote', 1, owner, String(ttlMs)], 'confirmed', done);
   }
 }

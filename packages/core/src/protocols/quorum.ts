@@ -4,7 +4,7 @@ import { noAnswer, type Fault } from '../base/fault.js';
 import type { Settings } from '../base/options.js';
 import { now } from '../base/time.js';
 import type { Store } from '../redis/store.js';
-import { Mutex } from './mutex.js';
+import { VotingMutex } from './mutex.js';
 import { RedLock } from './redlock.js';
 
 /** One question to every node. */
@@ -43,7 +43,7 @@ export class Quorum implements MutexBackend {
   }
 
   mutex(name: string): Protocol {
-    const nodes = this.stores.map((store) => new Mutex(store, name));
+    const nodes = this.stores.map((store) => new VotingMutex(store, name));
     return new RedLock(this, name, nodes);
   }
 

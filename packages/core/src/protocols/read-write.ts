@@ -31,7 +31,16 @@ export class ReadWriteSide extends Stored implements Protocol {
 
   update(update: Update, done: Done): void {
     const field = this.#field(update.owner);
-    const call: Call = ['update', 2, field, update.ttlMs, update.stamp, update.count, this.#base];
+    const call: Call = [
+      'update',
+      2,
+      field,
+      update.ttlMs,
+      update.stamp,
+      update.count,
+      this.#base,
+      readWriteChannel(this.#base),
+    ];
     this.sendUpdate(READ_WRITE, [this.key, holdMarker(this.#base, field)], call, update, done);
   }
 

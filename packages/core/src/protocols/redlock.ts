@@ -1,7 +1,7 @@
 import type { Attempt, Done, Holder, Protocol, ReleaseMode, Update, Watch } from '../base/contracts.js';
 import { Fault, type FaultKind } from '../base/fault.js';
 import { backoffMs, now, soon } from '../base/time.js';
-import type { Mutex } from './mutex.js';
+import type { VotingMutex } from './mutex.js';
 import type { Quorum, Turnout } from './quorum.js';
 
 const ignore = (): void => undefined;
@@ -18,7 +18,7 @@ export class RedLock implements Protocol {
   constructor(
     private readonly quorum: Quorum,
     readonly name: string,
-    private readonly nodes: Mutex[],
+    private readonly nodes: VotingMutex[],
   ) {}
 
   attempt(attempt: Attempt, done: Done): void {

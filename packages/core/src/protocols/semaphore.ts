@@ -24,7 +24,13 @@ export class Permits extends Stored implements SemaphoreProtocol {
   }
 
   update(update: Update, done: Done): void {
-    this.sendUpdate(SEMAPHORE, this.#keys, ['update', 2, update.owner, update.ttlMs, update.stamp], update, done);
+    this.sendUpdate(
+      SEMAPHORE,
+      this.#keys,
+      ['update', 2, update.owner, update.ttlMs, update.stamp, this.#channel],
+      update,
+      done,
+    );
   }
 
   release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {

@@ -17,6 +17,8 @@ export function slotOf(key: string): number {
   return crc % SLOTS;
 }
 
+export const hasBraces = (key: string): boolean => key.includes('{') || key.includes('}');
+
 const tags = new Map<number, string>();
 let candidates = 0;
 
@@ -39,7 +41,7 @@ export function taggedKey(
   clustered: boolean,
   redissonForm = key.includes('{') ? key : `{${key}}`,
 ): string {
-  if (!clustered || !/[{}]/.test(key)) return redissonForm;
+  if (!clustered || !hasBraces(key)) return redissonForm;
   const slot = slotOf(key);
   return slotOf(`:${redissonForm}`) === slot && /^[^{]*\{[^}]+\}/.test(redissonForm)
     ? redissonForm

@@ -5,7 +5,7 @@ import type { Connection } from './connection.js';
 import { replyFault } from './faults.js';
 import type { Link } from './link.js';
 import type { Replicas } from './replicas.js';
-import type { Operation, Script } from './script.js';
+import { encode, type Operation, type Script } from './script.js';
 
 /** Operations per script call: few enough that Redis works on one chunk while Node handles the last. */
 const CHUNK = 64;
@@ -97,13 +97,13 @@ export class Lane {
       for (const key of operation.keys) args.push(key);
     }
     args[1] = args.length - 2;
-    args.push(JSON.stringify(batch.map(({ call }) => call)));
+    args.push(encode(batch));
     if (this.host.clustered) args.push(1);
 
     if (asking) link.call('asking', [], () => undefined);
     link.call(loaded ? 'evalsha' : 'eval', args, (fault, replies) => {
       if (fault) this.#refused(batch, fault, link);
-      else this.#deliver(batch, replies as unknown[], grants);
+      else this.#deliver(batch, batch.length === 1 ? [replies] : (replies as unknown[]), grants);
     });
   }
 

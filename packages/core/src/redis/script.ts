@@ -44,3 +44,14 @@ export class Operation {
     readonly done: Done<never>,
   ) {}
 }
+
+/** The JSON that batch.lua reads. Parsing it is a large part of Redis's work, so repeats are left out. */
+export function encode(batch: readonly Operation[]): string {
+  return JSON.stringify(batch.map(({ call }, i) => (i > 0 && repeats(call, batch[i - 1]!.call) ? call[2] : call)));
+}
+
+function repeats(call: Call, before: Call): boolean {
+  if (call.length !== before.length || call.length < 3) return false;
+  for (let i = 0; i < call.length; i++) if (i !== 2 && call[i] !== before[i]) return false;
+  return true;
+}

@@ -71,7 +71,9 @@ export class MemoryServer {
   update(key: string, { owner, ttlMs, count }: Update): number {
     const tenure = this.#find(key)?.holders.get(owner);
     if (!tenure) return 0;
-    tenure.until = now() + ttlMs;
+    const until = now() + ttlMs;
+    if (until < tenure.until - 10) this.#publish(key);
+    tenure.until = until;
     if (count > 0 && tenure.kind !== 'semaphore') tenure.count = count;
     return 1;
   }

@@ -24,3 +24,15 @@ export function stopListening(signal: AbortSignal, waiter: Cancellable): void {
   waitersOf.delete(signal);
   signal.removeEventListener('abort', onAbort);
 }
+
+export function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, fail) => {
+    const waiter = { fail };
+    listen(signal, waiter);
+    void work.then(resolve, fail).finally(() => {
+      stopListening(signal, waiter);
+    });
+    signal.throwIfAborted();
+  });
+}

@@ -1,4 +1,5 @@
 import type { Gate, Watch } from '../base/contracts.js';
+import type { Errands } from '../base/errands.js';
 import { Fault } from '../base/fault.js';
 import { Fifo } from '../base/fifo.js';
 import { newOwnerId } from '../base/owner-id.js';
@@ -7,12 +8,19 @@ import type { Policy } from './policy.js';
 import type { Place, Waiter } from './waiter.js';
 
 export interface LineHost {
-  readonly commandTimeoutMs: number;
+  readonly errands: Errands;
   /** When the local holder of an exclusive lock got it. */
   heldSince(name: string): number | undefined;
   /** Removes whatever Redis has under an id that will not be used again. */
   undo(gate: Gate, owner: string, ttlMs: number): void;
   emptied(line: Line): void;
+}
+
+/** The lease that a local holder is giving up. */
+export interface Predecessor {
+  readonly grantedAt: number;
+  readonly turnStartedAt: number;
+  readonly confirmedUntil: number;
 }
 
 /** After this long of hand-overs the lock is released for all, as waiters elsewhere cannot be counted reliably. */
@@ -43,6 +51,7 @@ export class Line implements Place {
   #standBackMs = 1;
   /** When the lock was last known to be taken. */
   #busyAt: number | undefined;
+  #handOverFailed = false;
   #failures = 0;
   #watch: Watch | undefined;
   #timer: Timer | undefined;
@@ -78,6 +87,9 @@ export class Line implements Place {
     const abandoned = waiter.fifo === this.#asking;
     this.#dequeue(waiter);
     if (abandoned || waiter.dirty) this.host.undo(waiter.gate, waiter.owner, waiter.ttlMs);
+    // The client must stay open for the answer, which may need undoing again.
+    if (abandoned) this.host.errands.begin();
+    else waiter.dirty = false;
     if (this.#asking.size === 0 && !this.#next) {
       clearTimeout(this.#timer);
       this.#watch?.stop();
@@ -89,16 +101,26 @@ export class Line implements Place {
   }
 
   /** A local holder is about to release. Returns whether it should hand over, rather than announce. */
-  wantsHandOver(turnStartedAt: number): boolean {
+  wantsHandOver({ grantedAt, turnStartedAt, confirmedUntil }: Predecessor): boolean {
     const next = this.#next;
     if (!next) return false;
-    const time = (this.#busyAt = now());
-    return time - turnStartedAt < TURN_MS && this.#asking.size < next.gate.capacity;
+    if (!this.fault) this.#busyAt = Math.max(this.#busyAt ?? 0, grantedAt);
+    const time = now();
+    // Waiters elsewhere sleep until the lease that they saw ends, so a shorter one must not start unannounced.
+    return (
+      time - turnStartedAt < TURN_MS && time + next.ttlMs >= confirmedUntil && this.#asking.size < next.gate.capacity
+    );
   }
 
   /** Sends the next waiter's attempt right behind the release, so that one script call does both. */
   handOver(turnStartedAt: number): void {
     this.#ask(this.#next!, turnStartedAt);
+  }
+
+  /** With replicas, the attempt can overtake the release, and so find the lock taken. */
+  onHandOverReleased(): void {
+    if (this.#handOverFailed) this.#announce();
+    this.#handOverFailed = false;
   }
 
   /**
@@ -142,7 +164,7 @@ export class Line implements Place {
   #isBusy(): boolean {
     if (this.#heldSince !== undefined) return true;
     if (this.#busyAt === undefined) return false;
-    return now() - Math.max(this.#busyAt, this.#watch?.heardAt ?? 0) < this.host.commandTimeoutMs;
+    return now() - Math.max(this.#busyAt, this.#watch?.heardAt ?? 0) < this.host.errands.timeoutMs;
   }
 
   #mayAsk(waiter: Waiter): boolean {
@@ -170,13 +192,16 @@ export class Line implements Place {
     const { owner } = waiter;
     gate.attempt({ owner, ttlMs, waits, within }, (fault, answer, sentAt) => {
       const granted = !fault && answer > 0;
-      // The release before a hand-over told nobody, so one that falls through must.
-      if (turnStartedAt !== undefined && !granted) this.host.undo(gate, newOwnerId(), ttlMs);
+      if (turnStartedAt !== undefined && !granted) {
+        this.#handOverFailed = true;
+        this.#announce();
+      }
       waiter.dirty ||= fault ? fault.mayHaveRun : granted || (waits && this.policy.marks);
       waiter.fifo?.remove(waiter);
       if (waiter.settled) {
-        // Abandoned. A redirection may have let the first undo overtake it.
+        // Abandoned. The first undo may have overtaken it.
         if (waiter.dirty) this.host.undo(gate, owner, ttlMs);
+        this.host.errands.finish();
       } else if (fault) this.#onFault(waiter, fault);
       else if (answer === 0) {
         this.leave(waiter);
@@ -186,10 +211,16 @@ export class Line implements Place {
         this.#onFault(waiter, new Fault('unconfirmed', `Redis took longer to answer than the lease of ${ttlMs} ms`));
       } else {
         waiter.dirty = false;
-        waiter.accept({ owner, answer, sentAt, turnStartedAt });
+        // Whole milliseconds, which a held lock stores without boxing them.
+        waiter.accept({ owner, answer, sentAt: Math.floor(sentAt), turnStartedAt });
         if (this.#next) this.#onGranted(turnStartedAt !== undefined);
       }
     });
+  }
+
+  /** The release before a hand-over told nobody. Undoing an unused id does, if the lock is free. */
+  #announce(): void {
+    this.host.undo(this.gate, newOwnerId(), MAX_SLEEP_MS);
   }
 
   #onGranted(handedOver: boolean): void {

@@ -1,4 +1,5 @@
 import type { Gate } from '../base/contracts.js';
+import type { Errands } from '../base/errands.js';
 import { Table } from '../base/table.js';
 import { Line, type LineHost } from './line.js';
 import { POLICIES } from './policy.js';
@@ -11,7 +12,7 @@ export class Lines implements LineHost {
   readonly #private = new Set<Line>();
 
   constructor(
-    readonly commandTimeoutMs: number,
+    readonly errands: Errands,
     readonly heldSince: LineHost['heldSince'],
     readonly undo: LineHost['undo'],
   ) {}
