@@ -29,4 +29,10 @@ export function useServer(options = {}) {
 export const scriptCalls = (commands) =>
   commands
     .filter(([name]) => name.startsWith('eval'))
-    .map(([, , keyCount, ...rest]) => JSON.parse(rest[Number(keyCount)]).map(([operation]) => operation));
+    .map(([, , keyCount, ...rest]) => {
+      // An entry that is not an array repeats the operation before it.
+      let operation;
+      return JSON.parse(rest[Number(keyCount)]).map(
+        (entry) => (operation = Array.isArray(entry) ? entry[0] : operation),
+      );
+    });
