@@ -41,7 +41,7 @@ describeFleets((fleet) => {
         const name = await fleet.name(held);
         const evicted = await fleet[holder].take(held, name, PATIENT);
         const waiting = fleet[holder].take(wanted, name, PATIENT);
-        await fleet.subscribed(name);
+        await fleet.waiting(fleet[holder], held, name);
         expect(await fleet[operator].isLocked(held, name)).toBe(true);
         expect(await fleet[operator].forceUnlock(held, name)).toBe(true);
 
@@ -60,7 +60,7 @@ describeFleets((fleet) => {
     expect(await fleet.redis.exists(key)).toBe(1);
     expect(await waiter.take(wanted, name)).toBeNull();
     const waiting = waiter.take(wanted, name, { ...PATIENT, waitMs: 8_000 });
-    await fleet.subscribed(key);
+    await fleet.waiting(waiter, held, key);
     await hold.release();
     const next = await waiting;
     if (held === 'fenced') expect(next.token).toBeGreaterThan(hold.token);

@@ -22,7 +22,6 @@ describeFleets((fleet) => {
     for (let round = 0; round <= SAMPLES; round++) {
       const name = await fleet.name(kind);
       const { woken, release } = await block(name);
-      await fleet.subscribed(name);
       await betweenHeartbeats();
       const releasedAt = await release();
       const delay = (await woken) - releasedAt;
@@ -40,6 +39,7 @@ describeFleets((fleet) => {
           await next.release();
           return next.grantedAt;
         });
+        await fleet.waiting(fleet[waiter], held, name);
         return { woken, release };
       });
       expect(median).toBeLessThan(LIMIT_MS);
@@ -48,7 +48,9 @@ describeFleets((fleet) => {
     test('at a latch', async () => {
       const median = await medianWakeUp(undefined, async (name) => {
         await fleet[holder].trySetCount(name, 1);
-        return { woken: fleet[waiter].pass(name, PATIENT.waitMs), release: () => fleet[holder].countDown(name) };
+        const woken = fleet[waiter].pass(name, PATIENT.waitMs);
+        await fleet.subscribed(name);
+        return { woken, release: () => fleet[holder].countDown(name) };
       });
       expect(median).toBeLessThan(LIMIT_MS);
     });

@@ -4,7 +4,7 @@ import { createLockClient } from 'keyhold';
 import { REDISSON_VERSIONS } from '../../src/maven.js';
 import { JavaSide } from './java-side.js';
 import { NodeSide } from './node-side.js';
-import type { Kind } from './side.js';
+import type { Kind, Side } from './side.js';
 
 /** On both sides. */
 export const WATCHDOG_MS = 3_000;
@@ -64,6 +64,12 @@ export class Fleet {
   /** Waits until somebody listens for the name. */
   async subscribed(name: string) {
     await eventually(async () => (await this.topology.channels()).some((channel) => channel.includes(name)), SOON);
+  }
+
+  /** Waits until a lock's waiter would hear a release. Redisson's miss a writer's message unless already asleep. */
+  async waiting(waiter: Side, held: Kind, name: string) {
+    await this.subscribed(name);
+    if (held === 'write' && waiter instanceof JavaSide) await eventually(() => waiter.ask('hasSleeper', {}), SOON);
   }
 
   async stop() {

@@ -3,6 +3,8 @@ package keyhold.interop;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import com.google.gson.Gson;
+import java.util.Arrays;
+import java.util.concurrent.Semaphore;
 import org.redisson.Redisson;
 // NameMapper is in the first of these packages in 3.x, and in the second in 4.x.
 import org.redisson.api.*;
@@ -57,6 +59,8 @@ public final class Peer {
       case "release":
         release(request, request.grant());
         return null;
+      case "hasSleeper":
+        return hasSleeper();
       case "isLocked":
         return lock(request).isLocked();
       case "forceUnlock":
@@ -119,6 +123,14 @@ public final class Peer {
       release(request, grant);
     }
     return sold;
+  }
+
+  /** Whether a thread has made its attempts at a read or write lock, and now sleeps until a message. */
+  private static boolean hasSleeper() {
+    return Thread.getAllStackTraces().values().stream()
+        .filter(stack -> stack.length > 0 && stack[0].getMethodName().equals("park"))
+        .flatMap(Arrays::stream)
+        .anyMatch(frame -> frame.getClassName().equals(Semaphore.class.getName()));
   }
 
   private RLock lock(Request request) {
