@@ -110,17 +110,14 @@ export class MultiStake extends Stake {
   async #gather(request: Request): Promise<boolean> {
     const { limits, terms } = request;
     const startedAt = now();
-    await this.#tryAllAtOnce(request);
     let lastGrantAt = -Infinity;
-    for (const protocol of this.sorted.slice(this.#held.length)) {
-      const [member, answer] = this.#ask(protocol, request, limits);
-      const granted = await answer.catch((error: unknown) => {
+    while (this.#held.length < this.sorted.length) {
+      const busy = await this.#advance(request).catch((error: unknown) => {
         const outOfTime = error instanceof LockError && error.code === 'LOCK_UNAVAILABLE' && now() >= limits.giveUpAt;
-        if (outOfTime && now() - lastGrantAt < LAST_MOMENT_MS) return false;
+        if (outOfTime && now() - lastGrantAt < LAST_MOMENT_MS) return true;
         throw error;
       });
-      if (!granted) return false;
-      this.#held.push(member);
+      if (busy) return false;
       lastGrantAt = now();
     }
 
@@ -134,18 +131,29 @@ export class MultiStake extends Stake {
     return true;
   }
 
-  /** One round trip when all are free. Otherwise keeps those before the first that is not. */
-  async #tryAllAtOnce(request: Request): Promise<void> {
+  /** Tries all the rest at once, then waits for the first that was taken. Returns whether that one stayed busy. */
+  async #advance(request: Request): Promise<boolean> {
+    await this.#tryRestAtOnce(request);
+    const next = this.sorted[this.#held.length];
+    if (!next) return false;
+    const [member, answer] = this.#ask(next, request, request.limits);
+    if (!(await answer)) return true;
+    this.#held.push(member);
+    return false;
+  }
+
+  /** One round trip when they are free. Otherwise keeps those before the first that is not. */
+  async #tryRestAtOnce(request: Request): Promise<void> {
     const limits = { ...request.limits, waitUntil: request.limits.startedAt };
-    const tries: [SingleStake, Promise<boolean>][] = [];
-    for (const protocol of this.sorted) {
-      tries.push(this.#ask(protocol, request, limits));
-      if (tries.at(-1)![0].state === 'refused') break;
+    const answers: Promise<boolean>[] = [];
+    for (const protocol of this.sorted.slice(this.#held.length)) {
+      const [member, answer] = this.#ask(protocol, request, limits);
+      this.#held.push(member);
+      answers.push(answer);
+      if (member.state === 'refused') break;
     }
-    const results = await Promise.allSettled(tries.map(([, answer]) => answer));
-    const members = tries.map(([member]) => member);
-    const missing = members.findIndex(({ state }) => state === 'refused');
-    this.#held = members;
+    const results = await Promise.allSettled(answers);
+    const missing = this.#held.findIndex(({ state }) => state === 'refused');
     if (missing >= 0) this.#rollBack(missing);
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
