@@ -18,4 +18,5 @@ for i = 1, #batch do
   local ok, reply = pcall(run, keys, a, b, c, d, e, f)
   batch[i] = ok and reply or type(reply) == 'table' and reply.err or tostring(reply)
 end
+if ops.afterBatch then ops.afterBatch() end
 return #batch == 1 and batch[1] or batch

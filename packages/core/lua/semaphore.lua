@@ -5,61 +5,71 @@
 -- and does not extend the keys.
 local GRACE_MS = 3600000
 
--- Whether the keys are ours to delete. Ask before changing them: ours never have a counter without a holder.
-local function areOurs(keys)
-  local left = call('pttl', keys[1])
-  return left == -2 or left >= 0 and call('exists', keys[2]) == 1
-end
+-- Each semaphore is read once per batch, and its counter and TTLs are written once at the end.
+local states = {}
 
-local function save(keys, free, ours)
-  local last = call('zrange', keys[2], -1, -1, 'withscores')
-  if ours and not last[1] then return call('del', keys[1]) end
-  call('set', keys[1], free)
-  if ours and string.sub(last[1], 1, 3) == 'kh:' then
-    call('pexpireat', keys[1], last[2] + GRACE_MS)
-    call('pexpireat', keys[2], last[2] + GRACE_MS)
-  else
-    call('persist', keys[2])
-  end
-end
-
--- The free permits and the limit in Redis, which must be `limit` or `other` while anybody goes by it.
-local function freePermits(keys, ours, limit, other)
+local function stateOf(keys)
+  local state = states[keys[1]]
+  if state then return state end
   local stored, held = call('get', keys[1]), call('zcard', keys[2])
   if stored and not string.find(stored, '^%-?%d+$') then conflict('the key holds other data') end
-  local total = stored and stored + held or limit
-  if total ~= limit and total ~= other then
-    if not ours or call('zcount', keys[2], now(), '+inf') > 0 then
-      conflict(string.format('its limit in Redis is %.0f permits, not %.0f (or the key holds other data)', total, limit))
-    end
-    total = limit
+  -- Ours never have a counter without a holder, nor one without a TTL.
+  local ours = not stored or held > 0 and call('pttl', keys[1]) >= 0
+  state = { holders = keys[2], held = held, limit = stored and stored + held, ours = ours }
+  states[keys[1]] = state
+  return state
+end
+
+local function save(counter, state)
+  local last = call('zrange', state.holders, '-1', '-1', 'withscores')
+  if state.ours and not last[1] then return call('del', counter) end
+  call('set', counter, state.limit - state.held)
+  if state.ours and string.sub(last[1], 1, 3) == 'kh:' then
+    call('pexpireat', counter, last[2] + GRACE_MS)
+    call('pexpireat', state.holders, last[2] + GRACE_MS)
+  else
+    call('persist', state.holders)
   end
-  return total - held, total
+end
+
+function ops.afterBatch()
+  for counter, state in pairs(states) do
+    if state.changed and state.limit then save(counter, state) end
+  end
+end
+
+-- The limit in Redis binds while anybody goes by it.
+local function requireLimit(state, limit)
+  if state.limit and state.limit ~= limit and (not state.ours or call('zcount', state.holders, now(), '+inf') > 0) then
+    conflict(string.format('its limit in Redis is %.0f permits, not %.0f (or the key holds other data)', state.limit, limit))
+  end
+  state.limit = limit
 end
 
 -- Answers 1, or busy until the first holder's lease ends.
 function ops.acquire(keys, owner, ttl, limit)
-  local ours = areOurs(keys)
-  local free = freePermits(keys, ours, limit)
-  local reaped = call('zremrangebyscore', keys[2], '-inf', now())
-  free = free + reaped
-  local present = call('zscore', keys[2], owner)
-  if free <= 0 and not present then
-    if reaped > 0 then save(keys, free, ours) end
-    return busy((call('zrange', keys[2], 0, 0, 'withscores')[2] or 0) - now())
+  local state = stateOf(keys)
+  requireLimit(state, limit)
+  if state.held > 0 and not state.reaped then
+    local lapsed = call('zremrangebyscore', keys[2], '-inf', now())
+    state.held, state.reaped, state.changed = state.held - lapsed, true, state.changed or lapsed > 0
   end
-  call('zadd', keys[2], math.max(present or 0, now() + ttl), owner)
-  save(keys, present and free or free - 1, ours)
+  local present = call('zscore', keys[2], owner)
+  if state.held >= limit and not present then
+    return busy(call('zrange', keys[2], '0', '0', 'withscores')[2] - now())
+  end
+  state.held = state.held + call('zadd', keys[2], math.max(present or 0, now() + ttl), owner)
+  state.changed = true
   return 1
 end
 
 -- Answers the expiry, or 0 if the permit is lost.
 function ops.update(keys, owner, ttl, stamp, channel)
-  local present, free = tonumber(call('zscore', keys[2], owner)), call('get', keys[1])
-  if not present or present <= now() or not free then return 0 end
+  local state, present = stateOf(keys), tonumber(call('zscore', keys[2], owner))
+  if not present or present <= now() or not state.limit then return 0 end
   local expiry = nextExpiry(present, ttl, stamp, channel)
   call('zadd', keys[2], expiry, owner)
-  save(keys, free, areOurs(keys))
+  state.changed = true
   return expiry
 end
 
@@ -70,26 +80,25 @@ function ops.release(keys, owner, keep, channel)
     -- One of Redisson's, which are stored as raw bytes.
     owner = string.gsub(owner, '..', function(hex) return string.char(tonumber(hex, 16)) end)
   end
-  local held = call('zscore', keys[2], owner) and 1 or 0
-  local free = tonumber(call('get', keys[1]))
-  if held == 1 then
-    local ours = areOurs(keys)
-    if keep > 0 then call('zadd', keys[2], now() + keep, owner) else call('zrem', keys[2], owner) end
-    if free then
-      free = keep > 0 and free or free + 1
-      save(keys, free, ours)
-    end
+  local state, held = stateOf(keys), 0
+  if keep == 0 then
+    held = call('zrem', keys[2], owner)
+    state.held = state.held - held
+  elseif call('zscore', keys[2], owner) then
+    call('zadd', keys[2], now() + keep, owner)
+    held = 1
   end
-  if not channel or (held == 0 and free and free <= 0) then return held end
-  return held * (1 + publish(channel, math.max(free or 1, 1)))
+  state.changed = state.changed or held == 1
+  local free = state.limit and state.limit - state.held or 1
+  if not channel or (held == 0 and free <= 0) then return held end
+  return held * (1 + publish(channel, math.max(free, 1)))
 end
 
 -- Changes the limit. Present holders keep their permits, so the counter may go below zero. Answers 1.
 function ops.setLimit(keys, from, to, channel)
-  local ours = areOurs(keys)
-  local free, total = freePermits(keys, ours, from, to)
-  free = free + to - total
-  save(keys, free, ours)
-  publish(channel, math.max(free, 1))
+  local state = stateOf(keys)
+  if state.limit ~= to then requireLimit(state, from) end
+  state.limit, state.changed = to, true
+  publish(channel, math.max(to - state.held, 1))
   return 1
 end
