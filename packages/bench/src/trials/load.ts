@@ -39,7 +39,9 @@ export function loadTrial(load: Load): Trial {
     try {
       await writeFile(ledger, Buffer.alloc(LEDGER_BYTES));
       await redis?.set(STOCK_KEY, INITIAL_STOCK);
-      const job = { ...load, ledger, runMs, graceMs, warmupMs: cold ? warmupMs : RAMP_MS };
+      // Processes that share a lock each run only part of the time.
+      const turns = load.work ? workers.length : 1;
+      const job = { ...load, ledger, runMs, graceMs, warmupMs: cold ? warmupMs * turns : RAMP_MS };
       const reports = await Promise.all(
         workers.map((worker, processIndex) => worker.call('load', { ...job, processIndex })),
       );
