@@ -44,9 +44,7 @@ export class BaseLockClient<B extends MutexBackend = MutexBackend> extends Event
     Object.assign(this, { [EventEmitter.captureRejectionSymbol]: warnOfListener });
     const announcer = new Announcer(this);
     this.engine = new Engine(settings, announcer);
-    this.backend = connect((event) => {
-      announcer.emit('degraded', event);
-    });
+    this.backend = connect((event) => announcer.emit('degraded', event));
   }
 
   /** A reentrant lock. Any name of up to 4096 characters works. */
@@ -73,9 +71,7 @@ export class BaseLockClient<B extends MutexBackend = MutexBackend> extends Event
   async close(options: CloseOptions = {}): Promise<void> {
     checkOptionNames(options, ['drainMs']);
     const drainMs = checkWait('drainMs', options.drainMs ?? 5_000);
-    this.#closing ??= this.engine.drain(drainMs).then(() => {
-      this.backend.close();
-    });
+    this.#closing ??= this.engine.drain(drainMs).then(() => this.backend.close());
     await this.#closing;
   }
 

@@ -148,11 +148,7 @@ export abstract class BaseLock implements Lock {
   #readHolders(): Promise<Holder[][]> {
     const { errands } = this.engine;
     return Promise.all(
-      this.protocols.map((protocol) =>
-        errands.ask<Holder[]>(protocol.name, (done) => {
-          protocol.holders(done);
-        }),
-      ),
+      this.protocols.map((protocol) => errands.ask<Holder[]>(protocol.name, (done) => protocol.holders(done))),
     );
   }
 }

@@ -36,26 +36,16 @@ export class Latch implements CountDownLatch {
     checkOptionNames(options, ['ttlMs']);
     const ttlMs = options.ttlMs === undefined ? 0 : checkInteger('ttlMs', options.ttlMs, 1);
     const requestId = newOwnerId();
-    return (
-      (await this.#ask((done) => {
-        this.protocol.start(requestId, count, ttlMs, done);
-      })) === 2
-    );
+    return (await this.#ask((done) => this.protocol.start(requestId, count, ttlMs, done))) === 2;
   }
 
   async countDown(): Promise<number> {
     const requestId = newOwnerId();
-    return (
-      (await this.#ask((done) => {
-        this.protocol.countDown(requestId, done);
-      })) - 1
-    );
+    return (await this.#ask((done) => this.protocol.countDown(requestId, done))) - 1;
   }
 
   getCount(): Promise<number> {
-    return this.#ask((done) => {
-      this.protocol.count(done);
-    });
+    return this.#ask((done) => this.protocol.count(done));
   }
 
   async wait(options: WaitOptions = {}): Promise<boolean> {

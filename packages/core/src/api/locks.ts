@@ -52,8 +52,6 @@ export class SemaphoreLock extends SingleLock<SemaphoreProtocol> implements Sema
 
   async setPermits(permits: number): Promise<void> {
     checkInteger('permits', permits, 1);
-    await this.engine.errands.ask<number>(this.name, (done) => {
-      this.protocol.setLimit(permits, done);
-    });
+    await this.engine.errands.ask<number>(this.name, (done) => this.protocol.setLimit(permits, done));
   }
 }

@@ -57,9 +57,8 @@ class Errand<T> {
     this.send(this.#done, false);
   }
 
-  static readonly #timeOut = <T>(errand: Errand<T>): void => {
+  static readonly #timeOut = <T>(errand: Errand<T>): void =>
     errand.#tell(errand.#lastFault ?? noAnswer(), undefined as never);
-  };
 
   readonly #done: Done<T> = (fault, answer) => {
     if (!fault?.transient) {

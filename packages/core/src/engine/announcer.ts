@@ -29,13 +29,7 @@ export class Announcer {
         warnOfListener(error, event);
       }
     };
-    soon(
-      scope
-        ? () => {
-            scope.runInAsyncScope(emit);
-          }
-        : emit,
-    );
+    soon(scope ? () => scope.runInAsyncScope(emit) : emit);
   }
 }
 

@@ -42,13 +42,7 @@ export class Engine implements LeaseHost {
 
   readonly #undo = (gate: Gate, owner: string, ttlMs: number): void => {
     if (this.state === 'closed') return;
-    this.errands.run<number>(
-      (done) => {
-        gate.release(owner, 0, 'undo', done);
-      },
-      undefined,
-      now() + ttlMs,
-    );
+    this.errands.run<number>((done) => gate.release(owner, 0, 'undo', done), undefined, now() + ttlMs);
   };
 
   openLease(protocol: Protocol, { owner, answer, sentAt, turnStartedAt }: Grant, ttlMs: number, first: Tenant): Lease {
@@ -94,10 +88,7 @@ export class Engine implements LeaseHost {
     );
     if (handOver) line?.handOver(lease.turnStartedAt);
     // A renewal on the other connection could land after this release, and stretch the time that the key is kept.
-    if (keepUntil > 0 && lease.afterRenewal)
-      lease.afterRenewal = () => {
-        this.errands.run(send, undefined);
-      };
+    if (keepUntil > 0 && lease.afterRenewal) lease.afterRenewal = () => this.errands.run(send, undefined);
   }
 
   /** Tells this client's own holder, if it is the one, before its lock is taken away. */

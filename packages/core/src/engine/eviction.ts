@@ -9,9 +9,7 @@ export async function evict(engine: Engine, protocol: Protocol, owners: string[]
     (owner) =>
       new Promise<boolean>((resolve, reject) => {
         engine.errands.run<number>(
-          (done) => {
-            protocol.release(owner, 0, 'announce', done);
-          },
+          (done) => protocol.release(owner, 0, 'announce', done),
           (fault, held, mayHaveRunBefore) => {
             if (fault) reject(fault.toLockError(protocol.name));
             else resolve(held > 0 || mayHaveRunBefore);

@@ -77,13 +77,8 @@ export class SingleStake extends Stake implements Tenant {
       report?.(undefined, 1, false);
     } else {
       const reportLoss: Report<number> | undefined =
-        report &&
-        ((fault) => {
-          report(fault, lease.loss && !lease.lapsed ? 0 : 1, false);
-        });
-      engine.errands.run<number>((done) => {
-        lease.write(false, done);
-      }, reportLoss);
+        report && ((fault) => report(fault, lease.loss && !lease.lapsed ? 0 : 1, false));
+      engine.errands.run<number>((done) => lease.write(false, done), reportLoss);
     }
     this.#turn?.end();
   }
@@ -122,14 +117,7 @@ export class SingleStake extends Stake implements Tenant {
         if (fault && !lease.loss) reject(fault.toLockError(this.name));
         else resolve();
       };
-      this.engine.errands.run<number>(
-        (done) => {
-          lease.write(true, done);
-        },
-        report,
-        0,
-        timeoutMs,
-      );
+      this.engine.errands.run<number>((done) => lease.write(true, done), report, 0, timeoutMs);
     });
   }
 

@@ -163,10 +163,7 @@ export abstract class Stake implements Entry, Lingering, Queued<Stake> {
       linger(this);
     }
     const controller = this.#controller;
-    if (controller)
-      runIn(undefined, () => {
-        controller.abort(error);
-      });
+    if (controller) runIn(undefined, () => controller.abort(error));
   }
 
   forget(): void {

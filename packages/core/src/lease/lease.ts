@@ -110,10 +110,7 @@ export class Lease implements Queued<Lease> {
 
   /** Sets the count and lease in Redis to what they are here. Writes go one at a time, so the last one wins. */
   write(confirm: boolean, done: Done): void {
-    if (this.#queuedWrites)
-      this.#queuedWrites.push(() => {
-        this.write(confirm, done);
-      });
+    if (this.#queuedWrites) this.#queuedWrites.push(() => this.write(confirm, done));
     else if (this.check() || this.ended) done(undefined, 0, 0);
     else {
       const queued: (() => void)[] = (this.#queuedWrites = []);

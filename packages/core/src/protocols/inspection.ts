@@ -87,11 +87,7 @@ function ask<T>(store: Store, key: string, call: Call): Promise<T> {
 
 function report<T>(reading: Promise<T>, done: Done<T>): void {
   reading.then(
-    (answer) => {
-      done(undefined, answer, 0);
-    },
-    (fault: unknown) => {
-      done(fault as Fault, undefined as never, 0);
-    },
+    (answer) => done(undefined, answer, 0),
+    (fault: unknown) => done(fault as Fault, undefined as never, 0),
   );
 }

@@ -67,26 +67,13 @@ export class RedLock implements Protocol {
   update(update: Update, done: Done): void {
     // Re-entry is counted locally.
     if (update.count > 0 && !update.confirm) soon(done.bind(undefined, undefined, 1, now()));
-    else
-      this.#vote(
-        (node, answer) => {
-          this.nodes[node]!.update({ ...update, stamp: 0, count: 0 }, answer);
-        },
-        false,
-        done,
-      );
+    else this.#vote((node, answer) => this.nodes[node]!.update({ ...update, stamp: 0, count: 0 }, answer), false, done);
   }
 
   release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {
     // A slow node may not have run the attempt yet, and its release must not overtake it.
     const ordered = mode === 'announce' ? 'undo' : mode;
-    this.#vote(
-      (node, answer) => {
-        this.#releaseOn(node, owner, keepMs, ordered, answer);
-      },
-      true,
-      done,
-    );
+    this.#vote((node, answer) => this.#releaseOn(node, owner, keepMs, ordered, answer), true, done);
   }
 
   watch(owner: string, wake: () => void): Watch {
@@ -109,9 +96,7 @@ export class RedLock implements Protocol {
     const views = new Map<string, Holder[]>();
     let agreed: Holder[] = [];
     quorum.poll<Holder[]>({
-      ask: (node, answer) => {
-        nodes[node]!.holders(answer);
-      },
+      ask: (node, answer) => nodes[node]!.holders(answer),
       count: (_, [holder]) => {
         if (!holder) return false;
         const seen = [...(views.get(holder.owner) ?? []), holder];
@@ -119,9 +104,8 @@ export class RedLock implements Protocol {
         if (seen.length === quorum.majority) agreed = seen.sort((a, b) => a.ttlMs - b.ttlMs).slice(0, 1);
         return agreed.length > 0;
       },
-      conclude: (turnout) => {
-        done(turnout.answers < quorum.majority ? this.#noMajority(turnout, 'unsent') : undefined, agreed, 0);
-      },
+      conclude: (turnout) =>
+        done(turnout.answers < quorum.majority ? this.#noMajority(turnout, 'unsent') : undefined, agreed, 0),
     });
   }
 
@@ -131,9 +115,7 @@ export class RedLock implements Protocol {
     const untouched = this.#untouched?.owner === owner ? this.#untouched.nodes : undefined;
     mutex.release(owner, keepMs, mode, (fault, answer, sentAt) => {
       if (fault?.transient && !untouched?.has(node))
-        this.quorum.insist((again) => {
-          mutex.release(owner, keepMs, 'undo', again);
-        });
+        this.quorum.insist((again) => mutex.release(owner, keepMs, 'undo', again));
       done(fault, answer, sentAt);
     });
   }

@@ -7,9 +7,8 @@ import type { Replicas } from './replicas.js';
 export function confirm(link: Link, replicas: Replicas, done: (fault: Fault | undefined) => void): void {
   const { needed, hasSpare } = replicas;
   let outcome: Fault | undefined;
-  const conclude = () => {
+  const conclude = () =>
     done(!outcome || outcome.mayHaveRun ? outcome : new Fault('unknown', outcome.message, outcome));
-  };
 
   link.call('wait', [needed, replicas.waitTimeoutMs], (fault, count) => {
     if (fault) outcome = isDisabled(fault) && replicas.giveUp(fault) ? undefined : fault;

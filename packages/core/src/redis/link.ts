@@ -34,9 +34,7 @@ export class Link {
     this.#onEnd = onEnd;
     this.redis = dial(linkOptions(timeoutMs));
     this.redis.on('error', this.#fail);
-    this.redis.on('end', () => {
-      this.#fail(new Error('the connection was closed'));
-    });
+    this.redis.on('end', () => this.#fail(new Error('the connection was closed')));
     this.#monitor = setInterval(() => {
       if (this.ready && !this.#pending.first) return;
       if (++this.#silentTicks > TICKS_PER_TIMEOUT + 1) this.#fail(noAnswer());
@@ -61,9 +59,7 @@ export class Link {
     const pending: Pending = { fifo: undefined, ahead: undefined, behind: undefined, done };
     this.#pending.push(pending);
     this.redis.call(name, args).then(
-      (reply) => {
-        this.#answer(pending, undefined, reply);
-      },
+      (reply) => this.#answer(pending, undefined, reply),
       (error: unknown) => {
         const refused = (error as Error).name === 'ReplyError';
         if (!refused) this.#fail(error);

@@ -58,7 +58,6 @@ export class Store {
   }
 
   /** Our copies of the application's connection must not keep the process alive after it. They reopen on demand. */
-  readonly #followApplication = (): void => {
+  readonly #followApplication = (): void =>
     this.#router.disconnect(new Fault('unknown', "the application's Redis client was disconnected"));
-  };
 }

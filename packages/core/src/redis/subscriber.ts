@@ -72,9 +72,7 @@ export class Subscriber {
       this.#listeningOn = link;
       link.redis.on('message', this.#onMessage).on('smessage', this.#onMessage);
       // ioredis 5 emits this in place of an answer to SSUBSCRIBE.
-      link.redis.on('moved', () => {
-        link.end(slotMoved());
-      });
+      link.redis.on('moved', () => link.end(slotMoved()));
     }
     const sharded = this.#sharded;
     link.call(sharded ? 'ssubscribe' : 'subscribe', [subscription.channel], (fault) => {

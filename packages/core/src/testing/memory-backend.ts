@@ -74,9 +74,7 @@ export class MemoryBackend implements Backend {
       if (!(error instanceof Fault)) throw error;
       fault = error;
     }
-    soon(() => {
-      done(fault, answer, sentAt);
-    });
+    soon(() => done(fault, answer, sentAt));
   }
 
   watch(key: string, wake: () => void): Watch {

@@ -30,9 +30,7 @@ export function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<
   return new Promise((resolve, fail) => {
     const waiter = { fail };
     listen(signal, waiter);
-    void work.then(resolve, fail).finally(() => {
-      stopListening(signal, waiter);
-    });
+    void work.then(resolve, fail).finally(() => stopListening(signal, waiter));
     signal.throwIfAborted();
   });
 }

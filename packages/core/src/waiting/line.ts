@@ -1,10 +1,10 @@
 import type { Gate, Watch } from '../base/contracts.js';
 import type { Errands } from '../base/errands.js';
 import { Fault } from '../base/fault.js';
-import { Fifo } from '../base/fifo.js';
 import { newOwnerId } from '../base/owner-id.js';
 import { backoffMs, now, safeDeadline, soon, timerAt, type Timer } from '../base/time.js';
 import type { Policy } from './policy.js';
+import { WaitQueue } from './wait-queue.js';
 import type { Place, Waiter } from './waiter.js';
 
 export interface LineHost {
@@ -38,12 +38,7 @@ const MAX_SLEEP_MS = 10_000;
  */
 export class Line implements Place {
   fault: Fault | undefined;
-  /** Those that have asked and been turned away, who go before the `#newcomers`. */
-  #returned: Fifo<Waiter> | undefined;
-  #newcomers: Fifo<Waiter> | undefined;
-  /** Queued waiters that are past their time, with no answer yet. */
-  #overdue: Set<Waiter> | undefined;
-  readonly #asking = new Fifo<Waiter>();
+  readonly #queue = new WaitQueue();
   #permits = Infinity;
   #wakeUps = 0;
   /** Until this many wake-ups, it is other processes' turn. */
@@ -66,7 +61,7 @@ export class Line implements Place {
   ) {}
 
   get waiters(): Waiter[] {
-    return [...(this.#returned?.toArray() ?? []), ...(this.#newcomers?.toArray() ?? []), ...this.#asking.toArray()];
+    return this.#queue.toArray();
   }
 
   join(waiter: Waiter): void {
@@ -74,47 +69,46 @@ export class Line implements Place {
     // Where several may hold, the waiters ahead say nothing about a caller that will not wait.
     if (waiter.overdue && !this.policy.exclusive) this.#ask(waiter);
     else if (waiter.overdue && this.#isBusy()) waiter.timeOut();
-    else if (!this.#next && this.#mayAsk(waiter)) this.#ask(waiter);
-    else this.#enqueue((this.#newcomers ??= new Fifo()), waiter);
+    else if (!this.#queue.next && this.#mayAsk(waiter)) this.#ask(waiter);
+    else this.#queue.add(waiter);
   }
 
   overdue(waiter: Waiter): boolean {
-    if (waiter.fifo !== this.#asking) (this.#overdue ??= new Set()).add(waiter);
+    this.#queue.noteOverdue(waiter);
     return this.#isBusy();
   }
 
   leave(waiter: Waiter): void {
-    const abandoned = waiter.fifo === this.#asking;
-    this.#dequeue(waiter);
+    const abandoned = this.#queue.isAsking(waiter);
+    this.#queue.remove(waiter);
     if (abandoned || waiter.dirty) this.host.undo(waiter.gate, waiter.owner, waiter.ttlMs);
     // The client must stay open for the answer, which may need undoing again.
     if (abandoned) this.host.errands.begin();
     else waiter.dirty = false;
-    if (this.#asking.size === 0 && !this.#next) {
+    if (this.#queue.askingCount === 0 && !this.#queue.next) {
       clearTimeout(this.#timer);
       this.#watch?.stop();
       this.host.emptied(this);
-    } else if (abandoned)
-      soon(() => {
-        this.#admit(1);
-      });
+    } else if (abandoned) soon(() => this.#admit(1));
   }
 
   /** A local holder is about to release. Returns whether it should hand over, rather than announce. */
   wantsHandOver({ grantedAt, turnStartedAt, confirmedUntil }: Predecessor): boolean {
-    const next = this.#next;
+    const { next } = this.#queue;
     if (!next) return false;
     if (!this.fault) this.#busyAt = Math.max(this.#busyAt ?? 0, grantedAt);
     const time = now();
     // Waiters elsewhere sleep until the lease that they saw ends, so a shorter one must not start unannounced.
     return (
-      time - turnStartedAt < TURN_MS && time + next.ttlMs >= confirmedUntil && this.#asking.size < next.gate.capacity
+      time - turnStartedAt < TURN_MS &&
+      time + next.ttlMs >= confirmedUntil &&
+      this.#queue.askingCount < next.gate.capacity
     );
   }
 
   /** Sends the next waiter's attempt right behind the release, so that one script call does both. */
   handOver(turnStartedAt: number): void {
-    this.#ask(this.#next!, turnStartedAt);
+    this.#ask(this.#queue.next!, turnStartedAt);
   }
 
   /** With replicas, the attempt can overtake the release, and so find the lock taken. */
@@ -135,14 +129,9 @@ export class Line implements Place {
     return (listeners) => {
       this.#standBackUntil = wakeUps + Math.max(listeners - 1, 1);
       this.#standBackMs = Math.min(now() - sentAt, POLL_MS);
-      if (!this.#next) return;
+      if (!this.#queue.next) return;
       if (listeners > (this.#watch ? 1 : 0)) this.#sleepAtMost(this.#standBackMs);
-      // Waiters that Redis cannot count get one idle round trip, which is shorter than a timer, and cannot be frozen.
-      else
-        this.gate.release(newOwnerId(), 0, 'hand-over', () => {
-          this.#standBackUntil = 0;
-          this.#admit(1);
-        });
+      else this.#idleOneRoundTrip();
     };
   }
 
@@ -150,10 +139,6 @@ export class Line implements Place {
   wake(): void {
     if (++this.#wakeUps <= this.#standBackUntil) this.#sleepAtMost(this.#standBackMs);
     else this.#admit(this.policy.wakes);
-  }
-
-  get #next(): Waiter | undefined {
-    return this.#returned?.first ?? this.#newcomers?.first;
   }
 
   get #heldSince(): number | undefined {
@@ -168,7 +153,7 @@ export class Line implements Place {
   }
 
   #mayAsk(waiter: Waiter): boolean {
-    if (this.#permits <= 0 || this.#asking.size >= waiter.gate.capacity) return false;
+    if (this.#permits <= 0 || this.#queue.askingCount >= waiter.gate.capacity) return false;
     const heldSince = this.#heldSince;
     if (heldSince === undefined || now() - heldSince >= PATIENCE_MS) return true;
     if (this.#timerDueAt === Infinity) this.#sleepAtMost(PATIENCE_MS);
@@ -177,7 +162,7 @@ export class Line implements Place {
 
   #admit(permits: number): void {
     this.#permits = Math.max(this.#permits, permits);
-    for (let next = this.#next; next && this.#mayAsk(next); next = this.#next) this.#ask(next);
+    for (let next = this.#queue.next; next && this.#mayAsk(next); next = this.#queue.next) this.#ask(next);
   }
 
   #ask(waiter: Waiter, turnStartedAt?: number): void {
@@ -186,8 +171,7 @@ export class Line implements Place {
     const wakeUps = this.#wakeUps;
     if (turnStartedAt === undefined && this.#permits > 0) this.#permits--;
     if (!waiter.dirty && !(this.policy.queuesInRedis && waiter.owner)) waiter.owner = newOwnerId();
-    this.#dequeue(waiter);
-    this.#asking.push(waiter);
+    this.#queue.markAsking(waiter);
 
     const { owner } = waiter;
     gate.attempt({ owner, ttlMs, waits, within }, (fault, answer, sentAt) => {
@@ -197,7 +181,7 @@ export class Line implements Place {
         this.#announce();
       }
       waiter.dirty ||= fault ? fault.mayHaveRun : granted || (waits && this.policy.marks);
-      waiter.fifo?.remove(waiter);
+      this.#queue.remove(waiter);
       if (waiter.settled) {
         // Abandoned. The first undo may have overtaken it.
         if (waiter.dirty) this.host.undo(gate, owner, ttlMs);
@@ -213,8 +197,16 @@ export class Line implements Place {
         waiter.dirty = false;
         // Whole milliseconds, which a held lock stores without boxing them.
         waiter.accept({ owner, answer, sentAt: Math.floor(sentAt), turnStartedAt });
-        if (this.#next) this.#onGranted(turnStartedAt !== undefined);
+        if (this.#queue.next) this.#onGranted(turnStartedAt !== undefined);
       }
+    });
+  }
+
+  /** For the sake of waiters that Redis cannot count. It is shorter than a timer, and fake timers cannot freeze it. */
+  #idleOneRoundTrip(): void {
+    this.gate.release(newOwnerId(), 0, 'hand-over', () => {
+      this.#standBackUntil = 0;
+      this.#admit(1);
     });
   }
 
@@ -230,19 +222,17 @@ export class Line implements Place {
     // A semaphore probes for further permits two at a time.
     this.#admit(this.policy.exclusive ? 1 : handedOver ? 0 : Math.max(this.policy.wakes, this.#permits + 2));
     // Nobody may be left without a reason to ask again.
-    if (this.#next && this.#timerDueAt === Infinity) this.#sleepAtMost(PATIENCE_MS);
+    if (this.#queue.next && this.#timerDueAt === Infinity) this.#sleepAtMost(PATIENCE_MS);
   }
 
   #onBusy(waiter: Waiter, retryInMs: number, wokenMeanwhile: boolean): void {
     this.fault = undefined;
     this.#failures = 0;
-    this.#enqueue((this.#returned ??= new Fifo()), waiter);
+    this.#queue.putBack(waiter);
     this.#noteBusy();
-    if (!this.#next) return;
+    if (!this.#queue.next) return;
 
-    this.#watch ??= this.gate.watch(waiter.owner, () => {
-      this.wake();
-    });
+    this.#watch ??= this.gate.watch(waiter.owner, () => this.wake());
     const sleepMs = Math.min(retryInMs, this.#watch.heardAt === undefined ? POLL_MS : MAX_SLEEP_MS);
     if (wokenMeanwhile) {
       this.#sleepAtMost(sleepMs);
@@ -263,23 +253,13 @@ export class Line implements Place {
       waiter.dirty = false;
     }
     this.fault = fault;
-    this.#enqueue((this.#returned ??= new Fifo()), waiter);
+    this.#queue.putBack(waiter);
     this.#sleep(backoffMs(++this.#failures));
   }
 
   #noteBusy(): void {
     this.#busyAt = now();
-    if (this.#overdue) for (const waiter of this.#overdue) waiter.timeOut();
-  }
-
-  #enqueue(fifo: Fifo<Waiter>, waiter: Waiter): void {
-    fifo.push(waiter);
-    if (waiter.overdue) (this.#overdue ??= new Set()).add(waiter);
-  }
-
-  #dequeue(waiter: Waiter): void {
-    waiter.fifo?.remove(waiter);
-    this.#overdue?.delete(waiter);
+    this.#queue.timeOutOverdue();
   }
 
   /** Nobody asks until a wake-up, or for `ms`. */

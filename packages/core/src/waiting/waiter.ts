@@ -98,10 +98,7 @@ export abstract class Waiter implements Queued<Waiter> {
   }
 
   #wakeAt(time: number): void {
-    if (time !== Infinity)
-      this.#timer = timerAt(time, () => {
-        this.#checkClock();
-      });
+    if (time !== Infinity) this.#timer = timerAt(time, () => this.#checkClock());
   }
 
   #checkClock(): void {
