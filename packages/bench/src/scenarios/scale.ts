@@ -1,18 +1,24 @@
 import { join } from 'node:path';
 import { BEST_PEER, type Contender, type Scenario, type Target } from '../scenario.js';
 import { probeTrial } from '../trials/team.js';
+import type { HeldJob } from '../worker/probes.js';
 import { installed } from '../workers.js';
 import { fieldUnder, keyhold, UNCONTENDED } from './contenders.js';
 
 const DEFAULT_WATCHDOG_MS = 30_000;
 const NODE_VERSIONS = ['20', '24'];
 
-function held(count: number, rounds: number): Contender {
+function held(form: HeldJob['form'], count: number, rounds: number): Contender {
   const trial = probeTrial((worker, endpoints, { scale }) =>
-    worker.call('held', endpoints, count * scale, rounds, DEFAULT_WATCHDOG_MS * scale),
+    worker.call('held', endpoints, {
+      form,
+      count: count * scale,
+      rounds,
+      watchdogTimeoutMs: DEFAULT_WATCHDOG_MS * scale,
+    }),
   );
   const configuration = `held for ${(rounds * DEFAULT_WATCHDOG_MS) / 3_000} s`;
-  return { label: `${count.toLocaleString('en')} locks`, role: 'ours', trials: [{ ...trial, configuration }] };
+  return { label: `${count.toLocaleString('en')} locks, ${form}`, role: 'ours', trials: [{ ...trial, configuration }] };
 }
 
 function waiters(count: number): Contender {
@@ -20,10 +26,13 @@ function waiters(count: number): Contender {
   return { label: `${count.toLocaleString('en')} waiters`, role: 'ours', trials: [trial] };
 }
 
-function growsEvenlyFrom(against: string): Target[] {
+const HELD = [held('acquire', 100_000, 3), held('tryLock', 100_000, 3)] as const;
+const MILLION_HELD = held('acquire', 1_000_000, 1);
+
+function growsEvenlyFrom(against: string, of?: string): Target[] {
   return [
-    { metric: 'microsEach', against, atMost: 1.5 },
-    { metric: 'bytesEach', against, atMost: 1.5 },
+    { metric: 'microsEach', of, against, atMost: 1.5 },
+    { metric: 'bytesEach', of, against, atMost: 1.5 },
   ];
 }
 
@@ -33,13 +42,15 @@ export const scale: Scenario[] = [
     title: 'Locks held under the watchdog',
     metrics: ['microsEach', 'bytesEach', 'scriptsPerRound', 'stallMs', 'lostLocks'],
     once: true,
-    contenders: [held(100_000, 3), held(1_000_000, 1)],
+    contenders: [...HELD, MILLION_HELD],
     targets: [
       { metric: 'lostLocks', atMost: 0 },
-      { metric: 'scriptsPerRound', of: '100,000 locks', atMost: 2_000 },
-      { metric: 'bytesEach', of: '100,000 locks', atMost: 1_024 },
-      { metric: 'stallMs', of: '100,000 locks', atMost: 20 },
-      ...growsEvenlyFrom('100,000 locks'),
+      ...HELD.flatMap(({ label: of }): Target[] => [
+        { metric: 'scriptsPerRound', of, atMost: 2_000 },
+        { metric: 'bytesEach', of, atMost: 1_024 },
+        { metric: 'stallMs', of, atMost: 20 },
+      ]),
+      ...growsEvenlyFrom(HELD[0].label, MILLION_HELD.label),
     ],
   },
   {

@@ -2,7 +2,7 @@
 import { executionAsyncId } from 'node:async_hooks';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createLockClient, type Hold } from 'keyhold';
+import { createLockClient, type Hold, type Lock } from 'keyhold';
 import { median } from 'simple-statistics';
 import { connect, type Endpoints, times } from './setup.js';
 
@@ -28,17 +28,33 @@ async function inBatches(count: number, each: (index: number) => Promise<unknown
   }
 }
 
-export async function held(endpoints: Endpoints, count: number, rounds: number, watchdogTimeoutMs: number) {
+export interface HeldJob {
+  form: 'acquire' | 'tryLock';
+  count: number;
+  rounds: number;
+  watchdogTimeoutMs: number;
+}
+
+/** Gives what a caller must keep in order to release: the hold, or after `tryLock` the lock object. */
+async function take(lock: Lock, form: HeldJob['form']): Promise<Hold | Lock> {
+  if (form === 'acquire') return await lock.acquire();
+  if (!(await lock.tryLock())) throw new Error(`${lock.name} was busy`);
+  return lock;
+}
+
+const giveBack = (kept: Hold | Lock) => ('unlock' in kept ? kept.unlock() : kept.release());
+
+export async function held(endpoints: Endpoints, { form, count, rounds, watchdogTimeoutMs }: HeldJob) {
   const [redis] = connect(endpoints);
   const client = createLockClient({ redis, watchdogTimeoutMs });
   let lost = 0;
   client.on('lost', () => lost++);
   await inBatches(10 * BATCH, (i) => client.getLock(`warm:${i}`).withLock(() => undefined));
 
-  const holds = new Array<Hold>(count);
+  const kept = new Array<Hold | Lock>(count);
   const heapBefore = heapBytes();
   const acquireMs = await elapsedMs(() =>
-    inBatches(count, async (i) => (holds[i] = await client.getLock(`held:${i}`).acquire())),
+    inBatches(count, async (i) => (kept[i] = await take(client.getLock(`held:${i}`), form))),
   );
   const bytesEach = (heapBytes() - heapBefore) / count;
 
@@ -50,12 +66,12 @@ export async function held(endpoints: Endpoints, count: number, rounds: number, 
   const scripts = [...(await redis.info('commandstats')).matchAll(/cmdstat_eval\w*:calls=(\d+)/g)];
   const missing = count - (await redis.dbsize());
 
-  // A lost hold rejects, and has been counted.
-  const releaseMs = await elapsedMs(() => inBatches(count, (i) => holds[i]!.release().catch(() => undefined)));
+  let unreleased = 0;
+  const releaseMs = await elapsedMs(() => inBatches(count, (i) => giveBack(kept[i]!).catch(() => unreleased++)));
   return {
     microsEach: ((acquireMs + releaseMs) * 1_000) / count,
     bytesEach,
-    lostLocks: Math.max(lost, missing),
+    lostLocks: Math.max(lost, missing, unreleased),
     scriptsPerRound: scripts.reduce((sum, [, calls]) => sum + Number(calls), 0) / rounds,
     stallMs: delays.max / 1e6,
   };
