@@ -98,10 +98,13 @@ export function createProgram(args: string[]): Command {
     .addOption(timeOption('--lease <duration>', 'how long the lock outlives a crash; renewed each third', 100, '30s'))
     .addOption(timeOption('--kill-after <duration>', 'the time from SIGTERM to SIGKILL', 0, '5s'))
     .option('--busy-exit-code <code>', 'the exit code when the lock stays busy', exitCode, EXIT.busy)
-    .action(async (name: string, command: string[], options: RunOptions) => {
-      // Without `--`, the command's own options would be taken for ours.
-      if (!args.slice(0, -command.length).includes('--')) {
-        throw new Failure(EXIT.usage, 'put -- before the command, as in: keyhold run backup -- tar czf a.tgz data');
+    .action(async (name: string, words: string[], options: RunOptions) => {
+      // A name that starts with a dash has a `--` of its own, and commander drops only the first.
+      const command = words[0] === '--' ? words.slice(1) : words;
+      // Otherwise the command's options would be taken for ours, or its first word for a name that was left out.
+      if (command.length === 0 || args.at(-command.length - 1) !== '--') {
+        const example = 'keyhold run backup -- tar czf a.tgz data';
+        throw new Failure(EXIT.usage, `give the lock's name, and put -- before the command, as in: ${example}`);
       }
       const { run } = await import('./commands/run.js');
       process.exitCode = await run(name, command, withGlobals(options));

@@ -19,6 +19,17 @@ test('durations are read as people type them', async () => {
   }
 });
 
+test('run takes a name that starts with a dash', async () => {
+  const server = await startRedis();
+  try {
+    const args = ['run', '--min-hold', '5m', '--timeout', '20s', '--', '-job', '--', 'echo', 'ran'];
+    expect(await keyhold(args, { REDIS_URL: server.url })).toMatchObject({ code: 0, stdout: 'ran\n' });
+    expect(await server.admin.keys('*')).toEqual(['-job']);
+  } finally {
+    await server.stop();
+  }
+});
+
 test.each(['', '-5s', '1,5s', '1m 30', '1m 30x', '30 days'])('%j is no duration', async (text) => {
   const result = await keyhold(['list', `--timeout=${text}`]);
   expect(result).toMatchObject({ code: 64, stderr: expect.stringMatching(/Give a duration|must be from/) });
@@ -47,6 +58,8 @@ test.each([
   [['list'], 'no server given'],
   [['run', 'job', '--', 'true'], 'no server given'],
   [['run', 'job', 'ls', '--json'], 'put -- before'],
+  [['run', '--', 'nice', 'backup'], "give the lock's name"],
+  [['run', '--', '-job', '--'], 'put -- before'],
   [['run', 'job', '--wait', '30', '--', 'true'], 'ambiguous'],
   [['list', '--redis', 'user:s3cret@host'], 'must start with redis://'],
   [['list', '--redis', 'redis://:s3cret#x@host:port'], 'percent-encode'],
