@@ -1,3 +1,4 @@
+import { isGeneratorObject } from 'node:util/types';
 import type { AcquireOptions, Hold, Lock, LockClient } from 'keyhold';
 import { InjectLockClient } from './client.js';
 
@@ -41,9 +42,9 @@ export function WithLock<N extends Names = string>(
     const holdIndex = Reflect.getOwnMetadata(HOLD_PARAMETER, target, key) as number | undefined;
 
     function locked(this: { [CLIENT]?: LockClient } | undefined, ...args: unknown[]): Promise<unknown> {
-      const run = (hold: Hold) => {
+      const run = async (hold: Hold) => {
         if (holdIndex !== undefined) args[holdIndex] = hold;
-        return refuseLazy(method.apply(this, args), label);
+        return refuseLazy(await method.apply(this, args), label);
       };
       try {
         const client = this?.[CLIENT];
@@ -80,12 +81,13 @@ function standIn<F extends object>(wrapper: F, method: Method): F {
   return Object.assign(wrapper, method);
 }
 
+/** Nest subscribes to an Observable even when a promise gave it, and knows one by these two methods. */
 function refuseLazy(result: unknown, label: string): unknown {
-  const { then, subscribe, next } = (result ?? {}) as Record<string, unknown>;
-  if (then === undefined && (typeof subscribe === 'function' || typeof next === 'function')) {
+  const { lift, subscribe } = (result ?? {}) as Record<string, unknown>;
+  if ((typeof lift === 'function' && typeof subscribe === 'function') || isGeneratorObject(result)) {
     throw new TypeError(
       `${label} returns an Observable or a generator, whose work would run after @WithLock has released the lock. ` +
-        'Return a promise, for example from lastValueFrom',
+        'Await its result in the method, for example with lastValueFrom',
     );
   }
   return result;

@@ -25,6 +25,11 @@ class Jobs {
   }
 
   @WithLock('lazy')
+  async promisedObservable() {
+    return defer(ran);
+  }
+
+  @WithLock('lazy')
   async *generator() {
     yield ran();
   }
@@ -88,6 +93,12 @@ describe('@WithLock', () => {
     expect(await service.run(['b', 'a'], held)).toEqual([true, true, false]);
   });
 
+  test('a result that merely has subscribe or next is returned', async () => {
+    const { service } = await startWith(Jobs);
+    const page = { subscribe() {}, next() {} };
+    expect(await service.run('a', () => page)).toBe(page);
+  });
+
   test("the method's error passes through, and the lock is released", async () => {
     const { client, service } = await startWith(Jobs);
     const error = new Error('declined');
@@ -128,7 +139,7 @@ describe('@WithLock never runs a method unlocked', () => {
     await expect(service.run(undefined)).rejects.toThrow('A lock name must be a string');
   });
 
-  test.each(['observable', 'generator'])('a method that returns a lazy %s', async (method) => {
+  test.each(['observable', 'promisedObservable', 'generator'])('a method that returns a lazy %s', async (method) => {
     const { service } = await startWith(Jobs);
     await expect(service[method]()).rejects.toThrow(`Jobs.${method} returns an Observable or a generator`);
   });
