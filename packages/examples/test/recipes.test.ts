@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { Agent, get } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, spawnWorker, startProxy, startRedis } from '@keyhold/testkit';
 import express from 'express';
@@ -161,6 +163,23 @@ describe('leader election', () => {
     expect(history).toEqual(['a leads', 'a stops', 'b leads', 'b stops']);
   });
 
+  test('a leader whose work throws on abort stands again after a loss, and steps down quietly', async () => {
+    const stop = new AbortController();
+    const lead = jest.fn((signal) => sleep(60_000, undefined, { signal }));
+    const ended = campaign(instances[0], 'mailer', lead, stop.signal);
+    await eventually(() => expect(lead).toHaveBeenCalledTimes(1));
+    await instances[0].getLock('leader:mailer').forceUnlock();
+    await Promise.race([ended, eventually(() => expect(lead).toHaveBeenCalledTimes(2))]);
+    stop.abort();
+    await ended;
+    expect(await db.exists('leader:mailer')).toBe(0);
+  });
+
+  test("a leader's own failure ends its campaign", async () => {
+    const lead = () => Promise.reject(new Error('broken'));
+    await expect(campaign(instances[0], 'mailer', lead, new AbortController().signal)).rejects.toThrow('broken');
+  });
+
   test('a leader that is cut off stops, is replaced, and stands again', async () => {
     const history = [];
     const proxy = await startProxy(server.port);
@@ -198,12 +217,14 @@ describe('shutdown', () => {
   async function startRequest(graceMs) {
     const worker = spawnWorker(join(__dirname, 'workers/server.ts'), [server.url, String(graceMs)]);
     cleanUps.push(() => worker.kill());
-    const answer = fetch(`http://127.0.0.1:${await worker.next()}`, { headers: { Connection: 'close' } }).then(
-      (response) => response.text(),
-      () => 'cut off',
-    );
+    const url = `http://127.0.0.1:${await worker.next()}`;
+    // Like a load balancer, it keeps its connection for as long as the server lets it.
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    cleanUps.push(() => agent.destroy());
+    const request = () => once(get(url, { agent }), 'response').then(([response]) => response);
+    const answer = request().then(text, () => 'cut off');
     expect(await worker.next()).toBe('received');
-    return { worker, answer };
+    return { worker, answer, request };
   }
 
   test('a request in flight takes its lock, finishes and releases, and the process exits by itself', async () => {
@@ -218,6 +239,19 @@ describe('shutdown', () => {
     expect(await answer).toBe('done');
     expect(await exited).toMatchObject({ code: 0 });
     expect(await db.exists('work')).toBe(0);
+  });
+
+  test('a caller that goes on sending on its connection is answered, and told to close it', async () => {
+    const { worker, request } = await startRequest(60_000);
+    const queued = request();
+    const exited = worker.kill('SIGTERM');
+    for (const step of ['stopping', 'holding', 'received', 'holding']) {
+      expect(await worker.next()).toBe(step);
+      worker.send('go on');
+    }
+
+    expect((await queued).headers.connection).toBe('close');
+    expect(await exited).toMatchObject({ code: 0 });
   });
 
   test('work that outlasts the grace is told to stop', async () => {

@@ -14,7 +14,7 @@ export function submitOnce(
       response.status(400).json({ error: 'The Idempotency-Key header is missing' });
       return;
     }
-    // With the caller in the name, one user's key cannot block another's.
+    // With the caller in the name, one user's key cannot block another's. With cookie sessions, put the user's id.
     const submission = JSON.stringify([request.get('Authorization'), request.originalUrl, key]);
     const name = `submit:${createHash('sha256').update(submission).digest('hex')}`;
 

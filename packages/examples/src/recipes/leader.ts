@@ -1,8 +1,8 @@
-import { LockLostError, type LockClient } from 'keyhold';
+import { LockLostError, type Hold, type LockClient } from 'keyhold';
 
 /**
- * Runs `lead` on one instance at a time, until `stop` aborts. `lead` must return when its signal aborts: the lock
- * was lost, or this instance is stepping down.
+ * Runs `lead` on one instance at a time, until `stop` aborts. `lead` must return or throw when its signal aborts:
+ * the lock was lost, or this instance is stepping down.
  */
 export async function campaign(
   locks: LockClient,
@@ -11,9 +11,19 @@ export async function campaign(
   stop: AbortSignal,
 ): Promise<void> {
   const lock = locks.getLock(`leader:${role}`);
+  async function term(hold: Hold): Promise<void> {
+    const signal = AbortSignal.any([hold.signal, stop]);
+    try {
+      if (!signal.aborted) await lead(signal);
+    } catch (error) {
+      // Timers, streams and drivers each throw an error of their own when they are aborted.
+      if (!signal.aborted) throw error;
+    }
+  }
+
   while (!stop.aborted) {
     try {
-      await lock.withLock((hold) => lead(AbortSignal.any([hold.signal, stop])), { waitMs: Infinity, signal: stop });
+      await lock.withLock(term, { waitMs: Infinity, signal: stop });
     } catch (error) {
       // A deposed leader stands again.
       if (!(error instanceof LockLostError) && error !== stop.reason) throw error;

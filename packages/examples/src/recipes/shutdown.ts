@@ -7,6 +7,9 @@ import type { LockClient } from 'keyhold';
 export function shutDownOnSigterm(server: Server, locks: LockClient, graceMs = 20_000): void {
   async function shutDown(): Promise<void> {
     const deadline = performance.now() + graceMs;
+    // `close` ends only the connections that are idle now. A busy keep-alive one would use up the whole grace.
+    server.prependListener('request', (_request, response) => response.setHeader('Connection', 'close'));
+    server.keepAliveTimeout = 1;
     // Requests first: those in flight may have yet to take their locks.
     await Promise.race([once(server.close(), 'close'), sleep(graceMs, undefined, { ref: false })]);
     // Then other holders. Any that outlast the deadline have their signals aborted.

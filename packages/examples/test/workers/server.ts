@@ -22,6 +22,8 @@ const server = createServer(async (_request, response) => {
       (error) => process.send(error.cause.code),
     );
 });
+// As is usual behind a load balancer.
+server.keepAliveTimeout = 65_000;
 shutDownOnSigterm(server, locks, Number(graceMs));
 process.once('SIGTERM', () => process.send('stopping'));
 server.listen(0, '127.0.0.1', () => process.send(server.address().port));
