@@ -33,8 +33,10 @@ function ops.permits(keys)
   local view = { call('zcard', keys[1]) }
   for i = 1, #entries, 2 do
     local n, owner = #view, entries[i]
-    if #owner == 16 then
+    if #owner == 16 and string.find(owner, '[^ -~]') then
       owner = string.gsub(owner, '.', function(byte) return string.format('%02x', string.byte(byte)) end)
+    elseif not isHold(owner, '1') then
+      conflict('the key holds other data')
     end
     view[n + 1], view[n + 2], view[n + 3] = owner, 1, entries[i + 1] - now()
   end

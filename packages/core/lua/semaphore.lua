@@ -21,9 +21,11 @@ local function stateOf(keys)
 end
 
 local function save(counter, state)
-  local last = call('zrange', state.holders, '-1', '-1', 'withscores')
-  if state.ours and not last[1] then return call('del', counter) end
+  if state.ours and state.held == 0 then return call('del', counter) end
   call('set', counter, state.limit - state.held)
+  -- An emptied set is gone, and touching a missing key fails the script while its slot migrates.
+  if state.held == 0 then return end
+  local last = call('zrange', state.holders, '-1', '-1', 'withscores')
   if state.ours and string.sub(last[1], 1, 3) == 'kh:' then
     call('pexpireat', counter, last[2] + GRACE_MS)
     call('pexpireat', state.holders, last[2] + GRACE_MS)

@@ -10,6 +10,7 @@ import {
   type AcquireOptions,
   type Terms,
 } from '../base/options.js';
+import { now } from '../base/time.js';
 import type { Engine } from '../engine/engine.js';
 import { evict } from '../engine/eviction.js';
 import { sameFamily, stakesIn } from '../engine/nesting.js';
@@ -110,11 +111,12 @@ export abstract class BaseLock implements Lock {
     const { owner } = options;
     if (owner !== undefined && typeof owner !== 'string')
       throw new TypeError(`owner must be a string; got ${typeOf(owner)}`);
+    const giveUpAt = now() + this.engine.settings.commandTimeoutMs;
     // Only owners that were read are deleted, so a repeated request cannot free whoever comes next.
     const holders = await this.#readHolders();
     const freed = this.protocols.map((protocol, i) => {
       const owners = holders[i]!.map((holder) => holder.owner).filter((id) => id === (owner ?? id));
-      return evict(this.engine, protocol, owners);
+      return evict(this.engine, protocol, owners, giveUpAt - now());
     });
     return (await Promise.all(freed)).includes(true);
   }

@@ -2,7 +2,7 @@ import type { Protocol } from '../base/contracts.js';
 import type { Engine } from './engine.js';
 
 /** Takes a lock away from these owners. Resolves to whether any of them still had it. */
-export async function evict(engine: Engine, protocol: Protocol, owners: string[]): Promise<boolean> {
+export async function evict(engine: Engine, protocol: Protocol, owners: string[], timeoutMs: number): Promise<boolean> {
   if (owners.length === 0) return false;
   engine.revoke(protocol.name, new Set(owners), 'it was forcibly unlocked');
   const freed = owners.map(
@@ -14,6 +14,8 @@ export async function evict(engine: Engine, protocol: Protocol, owners: string[]
             if (fault) reject(fault.toLockError(protocol.name));
             else resolve(held > 0 || mayHaveRunBefore);
           },
+          0,
+          Math.max(timeoutMs, 1),
         );
       }),
   );

@@ -10,6 +10,8 @@ export class Permits extends Stored implements SemaphoreProtocol {
   readonly kind = 'semaphore';
   readonly #keys = [this.key, semaphoreHolders(this.tagged)];
   readonly #channel = semaphoreChannel(this.tagged);
+  /** The limit before any change that is still unanswered. */
+  #agreed: number;
 
   constructor(
     store: Store,
@@ -17,6 +19,7 @@ export class Permits extends Stored implements SemaphoreProtocol {
     public capacity: number,
   ) {
     super(store, name);
+    this.#agreed = capacity;
   }
 
   attempt({ owner, ttlMs }: Attempt, done: Done): void {
@@ -44,7 +47,8 @@ export class Permits extends Stored implements SemaphoreProtocol {
     this.capacity = permits;
     const call = ['setLimit', 2, before, permits, this.#channel] as const;
     this.store.run<number>(SEMAPHORE, this.#keys, call, 'confirmed', (fault, answer, sentAt) => {
-      if (fault) this.capacity = before;
+      if (!fault) this.#agreed = permits;
+      else if (this.capacity === permits) this.capacity = this.#agreed;
       done(fault, answer, sentAt);
     });
   }

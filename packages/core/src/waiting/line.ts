@@ -156,7 +156,7 @@ export class Line implements Place {
     if (this.#permits <= 0 || this.#queue.askingCount >= waiter.gate.capacity) return false;
     const heldSince = this.#heldSince;
     if (heldSince === undefined || now() - heldSince >= PATIENCE_MS) return true;
-    if (this.#timerDueAt === Infinity) this.#sleepAtMost(PATIENCE_MS);
+    this.#sleepAtMost(PATIENCE_MS);
     return false;
   }
 
