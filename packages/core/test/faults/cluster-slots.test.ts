@@ -135,3 +135,12 @@ test('a URL of a cluster node is refused with advice', async () => {
   const lock = scope.open(cluster.servers.find((server) => server !== owner)!.url).getLock('a');
   await expect(lock.tryLock()).rejects.toThrow('ioredis Cluster');
 });
+
+test("a semaphore's last permit can be returned while its slot is half moved", async () => {
+  await using scope = new Scope();
+  const semaphore = open(scope).getSemaphore('{permits}', 2);
+  const hold = await semaphore.acquire();
+  await cluster.migrateSlot('{permits}', { keysBefore: 0, during: () => hold.release() });
+  expect(await cluster.keys()).toEqual([]);
+  expect(await semaphore.withLock(() => 'served')).toBe('served');
+});

@@ -1,4 +1,5 @@
-import { outcome } from './support/harness.js';
+import { startRedis } from '@keyhold/testkit';
+import { outcome, Scope } from './support/harness.js';
 import { useRigs } from './support/rig.js';
 
 const { testKinds } = useRigs();
@@ -49,4 +50,16 @@ testKinds('bad times are refused before any write, and a wait of zero is honoure
   await rig.untilSubscribed();
   await hold.release();
   expect(await waiting).toBe('ran');
+});
+
+test('a counter beside a sorted set of data is not taken for a semaphore', async () => {
+  await using scope = new Scope();
+  const server = await scope.start(startRedis());
+  await server.admin.set('user:{1}:n', 3);
+  await server.admin.zadd('user:{1}:n:timeout', Date.now() + 60_000, 'session-16-chars');
+  const client = scope.open(server.url);
+
+  expect(await client.describe('user:{1}:n')).toBeNull();
+  expect(await outcome(client.getSemaphore('user:{1}:n', 4).forceUnlock())).toBe('LOCK_CONFLICT');
+  expect([await server.admin.get('user:{1}:n'), await server.admin.zcard('user:{1}:n:timeout')]).toEqual(['3', 1]);
 });

@@ -7,7 +7,7 @@ import { readWriteBehaviour } from './behaviour/read-write.js';
 import { semaphoreBehaviour } from './behaviour/semaphore.js';
 import { useBackend } from './support.js';
 
-describe.each(['single', 'cluster', 'memory'])('%s', (backend) => {
+describe.each(['single', 'sentinel', 'cluster', 'memory'])('%s', (backend) => {
   const world = useBackend(backend);
 
   describe('fair lock', () => fairBehaviour(world));

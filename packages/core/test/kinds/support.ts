@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { eventually, spawnWorker, startCluster, startSingle } from '@keyhold/testkit';
+import { eventually, spawnWorker, startCluster, startSentinel, startSingle } from '@keyhold/testkit';
 import { createLockClient } from 'keyhold';
 import { createMemoryLockClient } from 'keyhold/testing';
 
@@ -10,7 +10,11 @@ export const OWNER = /^kh:.+:\d+:\w+:\w+\.\w+$/;
 export const SEMAPHORE_GRACE_MS = 3_600_000;
 export const PATIENTLY = { timeoutMs: 15_000 };
 
-const TOPOLOGIES = { single: () => startSingle(), cluster: () => startCluster({ replicas: 0 }) };
+const TOPOLOGIES = {
+  single: () => startSingle(),
+  sentinel: () => startSentinel({ downAfterMs: 30_000 }),
+  cluster: () => startCluster({ replicas: 0 }),
+};
 
 /** Gives the enclosing `describe` a backend, which is emptied after each test. Each `client()` stands for a process. */
 export function useBackend(name) {
