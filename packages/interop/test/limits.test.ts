@@ -79,6 +79,33 @@ describeFleets((fleet) => {
       expect(await serve([['java'], ['node'], ['java'], ['java'], ['node'], ['java']])).toEqual([0, 1, 2, 3, 4, 5]);
     });
 
+    test.each([
+      ['behind', -3_600_000],
+      ['ahead', 3_600_000],
+    ])('still has one holder when a Java waiter scored its place by a clock that is an hour %s', async (_, skewMs) => {
+      const name = await fleet.name();
+      // The Java waiter asks again when this lease would have ended, even if its place was dropped.
+      const blocker = await fleet.node.take('fair', name, { leaseMs: 4_000 });
+      let inside = 0;
+      const visit = async (side) => {
+        const held = await fleet[side].take('fair', name, PATIENT);
+        const holders = ++inside;
+        await sleep(100);
+        inside--;
+        await held.release();
+        return holders;
+      };
+      const java = visit('java');
+      await queued(name, 1);
+      const [owner] = await fleet.redis.lrange(`redisson_lock_queue:{${name}}`, 0, 0);
+      await fleet.redis.zincrby(`redisson_lock_timeout:{${name}}`, skewMs, owner);
+      const node = visit('node');
+      await queued(name, 2);
+
+      await blocker.release();
+      expect(await Promise.all([java, node])).toEqual([1, 1]);
+    });
+
     test('stands still behind a dead Java waiter until its score passes', async () => {
       const name = await fleet.name();
       const doomed = await fleet.addJava();

@@ -35,21 +35,24 @@ function inJava(shape: JavaShape): Contender {
 
 const ownLocks = (threads: number) =>
   inJava({ client: 'redisson', kind: 'lock', processes: 1, threads, locks: threads });
-const oneLock = (kind: JavaShape['kind'], client: JavaShape['client'] = 'redisson') =>
-  inJava({ client, kind, processes: HOT.processes, threads: HOT.tasks, locks: 1 });
+const oneLock = (kind: JavaShape['kind'], threads: number, client: JavaShape['client'] = 'redisson') =>
+  inJava({ client, kind, processes: HOT.processes, threads, locks: 1 });
+/** As many threads as keyhold has tasks, and another number that may suit Redisson better. */
+const redissonOn = (kind: JavaShape['kind']) =>
+  [HOT.tasks, kind === 'read' ? 64 : 2].map((threads) => oneLock(kind, threads));
 
 const ROWS: [id: string, title: string, Workload, Contender[], atLeast: number][] = [
   ['own-locks', '256 tasks, each on its own lock', { tasks: 256 }, [ownLocks(256), ownLocks(32)], 2],
-  ['hot', 'One hot lock, 2 processes × 16 tasks', HOT, [oneLock('lock')], 2],
+  ['hot', 'One hot lock, 2 processes × 16 tasks', HOT, redissonOn('lock'), 2],
   [
     'fair',
     'One fair lock, 2 processes × 16 tasks',
     { ...HOT, kind: 'fair' },
-    [oneLock('fair'), oneLock('fair', 'curator')],
+    [...redissonOn('fair'), oneLock('fair', HOT.tasks, 'curator')],
     1,
   ],
-  ['read', 'One read lock, 2 processes × 16 tasks', { ...HOT, kind: 'read-write', readers: 1 }, [oneLock('read')], 1],
-  ['write', 'One write lock, 2 processes × 16 tasks', { ...HOT, kind: 'read-write' }, [oneLock('write')], 1],
+  ['read', 'One read lock, 2 processes × 16 tasks', { ...HOT, kind: 'read-write', readers: 1 }, redissonOn('read'), 1],
+  ['write', 'One write lock, 2 processes × 16 tasks', { ...HOT, kind: 'read-write' }, redissonOn('write'), 1],
 ];
 
 export const java = ROWS.map(([id, title, workload, rivals, atLeast]): Scenario => ({

@@ -27,7 +27,7 @@ function waiters(count: number): Contender {
 }
 
 const HELD = [held('acquire', 100_000, 3), held('tryLock', 100_000, 3)] as const;
-const MILLION_HELD = held('acquire', 1_000_000, 1);
+const MILLION_HELD = held('acquire', 1_000_000, 4);
 
 function growsEvenlyFrom(against: string, of?: string): Target[] {
   return [
