@@ -12,11 +12,11 @@ end
 
 -- The expiry that a write leaves. It moves earlier only if the writer knew the present one (its `stamp`),
 -- so a copy of an old write that arrives late cannot cut a newer lease short.
--- Waiters sleep until the expiry that they saw, so they are told of one that is noticeably earlier.
+-- Waiters sleep until the expiry that they saw, so they are told of one that is earlier by a tenth, or a second.
 local function nextExpiry(present, ttl, stamp, channel)
   local asked = now() + ttl
   if asked <= present and math.abs(present - stamp) > 2 then return present end
-  if channel and asked < present - 10 then publish(channel, '1') end
+  if channel and present - asked > math.min(10 + ttl / 10, 1000) then publish(channel, '1') end
   return asked
 end
 
