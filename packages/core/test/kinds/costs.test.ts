@@ -47,7 +47,7 @@ test('lapsed readers do not pile up while others keep reading', async () => {
 
   await eventually(async () => {
     expect(await admits(reading)).toBe(true);
-    expect(await world.redis.hlen('n')).toBeLessThan(12);
+    expect(await world.redis.hkeys('n')).toEqual(['mode', owner]);
   });
   await steady.release();
   await untilNoKeys(world.topology);

@@ -63,6 +63,8 @@ export async function expectToCarryOn(
   const unrenewedUntil = performance.now() + LEASE_MS;
   await disturb();
 
+  // A client learns that its primary froze only when a command times out, so its first read may be that command.
+  await until(() => locks[0]!.inspect());
   for (const lock of locks) {
     while (performance.now() + (await lock.inspect())!.ttlMs < unrenewedUntil + LEASE_MS / 6) await sleep(100);
   }
