@@ -75,11 +75,16 @@ export class Acquisition extends Waiter implements Nested {
     const write = () => {
       if (this.settled) return;
       lease.write(confirm, (fault) => {
-        const error = lease.check() ?? (fault?.transient === false ? fault.toLockError(stake.name) : undefined);
         place.fault = fault;
-        if (error) this.fail(error);
-        else if (fault) setTimeout(write, backoffMs(++failures)).unref();
-        else if (!this.settled) {
+        if (this.settled) return;
+        if (lease.check()) {
+          // The outer hold decides what that means: LOCK_LOST, or a fresh start if its lease simply ran out.
+          stake.leaveLease(undefined);
+          this.enter();
+        } else if (fault?.transient) setTimeout(write, backoffMs(++failures)).unref();
+        else if (fault) this.fail(fault.toLockError(stake.name));
+        else {
+          stake.reentrant = true;
           joined = true;
           this.settle();
           stake.grant(request);

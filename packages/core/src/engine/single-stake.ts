@@ -18,7 +18,7 @@ export class SingleStake extends Stake implements Tenant {
   renewUntil = 0;
   /** When `acquired` was due, or 0 if it never was, or the hold's last event has been emitted. */
   #announcedAt = 0;
-  #reentrant = false;
+  reentrant = false;
   #turn: Turn | undefined;
 
   constructor(
@@ -43,6 +43,10 @@ export class SingleStake extends Stake implements Tenant {
     return this.lease?.token;
   }
 
+  get pending(): boolean {
+    return this.state === 'asking';
+  }
+
   get turn(): Turn {
     return (this.#turn ??= new Turn());
   }
@@ -60,7 +64,6 @@ export class SingleStake extends Stake implements Tenant {
   joinLease(lease: Lease, turn: Turn): void {
     this.lease = lease;
     this.#turn = turn;
-    this.#reentrant = true;
     lease.tenants.push(this);
   }
 
@@ -73,7 +76,8 @@ export class SingleStake extends Stake implements Tenant {
     if (lease.tenants.length === 0) engine.closeLease(lease, report);
     else if (lease.check()) {
       // The other holds' leases had run out, and only this one kept the lock. It was intact to the end.
-      if (!lostBefore) engine.release(lease, undefined);
+      // A re-entry that came too late may have lengthened the key all the same.
+      if (!lostBefore || (this.pending && lease.lapsed)) engine.release(lease, undefined);
       report?.(undefined, 1, false);
     } else {
       const reportLoss: Report<number> | undefined =
@@ -158,7 +162,7 @@ export class SingleStake extends Stake implements Tenant {
   }
 
   get #event(): HoldEvent {
-    return { name: this.name, kind: this.kind, owner: this.lease!.owner, reentrant: this.#reentrant };
+    return { name: this.name, kind: this.kind, owner: this.lease!.owner, reentrant: this.reentrant };
   }
 
   #announceEnd(error: LockLostError | undefined): void {

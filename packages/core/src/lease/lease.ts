@@ -12,6 +12,8 @@ export interface Tenant {
   readonly leaseUntil: number;
   /** Until when the watchdog renews for it, or 0. */
   readonly renewUntil: number;
+  /** A re-entry that Redis has yet to confirm. */
+  readonly pending: boolean;
   onLost(error: LockLostError): void;
 }
 
@@ -202,7 +204,8 @@ export class Lease implements Queued<Lease> {
   }
 
   #expire(): void {
-    const renewUntil = this.tenants.reduce((latest, tenant) => Math.max(latest, tenant.renewUntil), 0);
+    const granted = this.tenants.filter(({ pending }) => !pending);
+    const renewUntil = granted.reduce((latest, tenant) => Math.max(latest, tenant.renewUntil), 0);
     this.lapsed = renewUntil === 0;
     if (this.lapsed) this.lose('its lease ran out');
     else if (renewUntil <= this.#confirmedUntil + 1) this.lose('it reached maxHoldMs');
