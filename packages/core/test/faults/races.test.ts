@@ -159,3 +159,17 @@ test("a multi-lock's signal cancels it while it restarts its members' leases", a
   cancel.abort('enough');
   expect(await Promise.race([attempt, sleep(2_000)])).toBe('enough');
 });
+
+test('a re-entry that is overtaken by the end of a tryLock lease acquires afresh', async () => {
+  await using scope = new Scope();
+  const { proxy, client, name } = await behindProxy(scope, single);
+  const lock = client.getLock(name);
+  await lock.lock(1_000);
+  const { owner } = await lock.inspect();
+  proxy.delay(1_200, { direction: 'replies', match: /:\d{13}\r\n/ });
+
+  expect(await lock.tryLock(8_000)).toBe(true);
+  expect(await lock.inspect()).toMatchObject({ owner: expect.not.stringContaining(owner), holdCount: 1 });
+  await lock.unlock();
+  expect(await outcome(lock.unlock())).toBe('LOCK_LOST');
+});
