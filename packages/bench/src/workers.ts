@@ -52,7 +52,12 @@ export class Worker {
   constructor({ execPath, profileDir }: WorkerOptions = {}) {
     this.#child = fork(join(DIST, 'main.js'), {
       execPath,
-      execArgv: ['--expose-gc', ...(profileDir ? ['--cpu-prof', `--cpu-prof-dir=${profileDir}`] : [])],
+      // V8 would collect a worker that idles while the others run, and throw its optimised code away.
+      execArgv: [
+        '--expose-gc',
+        '--no-memory-reducer',
+        ...(profileDir ? ['--cpu-prof', `--cpu-prof-dir=${profileDir}`] : []),
+      ],
       serialization: 'advanced',
     });
     this.#exited = once(this.#child, 'exit');
