@@ -59,8 +59,12 @@ export class Subscriber {
 
   remove(subscription: Subscription): void {
     if (!this.#forget(subscription)) return;
-    const command = this.#sharded ? 'sunsubscribe' : 'unsubscribe';
-    this.#connection.readyLink?.call(command, [subscription.channel], () => undefined);
+    const { channel } = subscription;
+    // The last waiter has usually just got the lock, and should not wait for this write.
+    setImmediate(() => {
+      if (this.#subscriptions.has(channel)) return;
+      this.#connection.readyLink?.call(this.#sharded ? 'sunsubscribe' : 'unsubscribe', [channel], () => undefined);
+    });
   }
 
   disconnect(fault: Fault): void {
