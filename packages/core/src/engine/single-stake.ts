@@ -75,9 +75,10 @@ export class SingleStake extends Stake implements Tenant {
     lease.remove(this);
     if (lease.tenants.length === 0) engine.closeLease(lease, report);
     else if (lease.check()) {
-      // The other holds' leases had run out, and only this one kept the lock. It was intact to the end.
-      // A re-entry that came too late may have lengthened the key all the same.
-      if (!lostBefore || (this.pending && lease.lapsed)) engine.release(lease, undefined);
+      // Either way the key would outlast every lease that is left.
+      const aloneKeptTheLock = !lostBefore;
+      const reenteredTooLate = this.pending && lease.lapsed;
+      if (aloneKeptTheLock || reenteredTooLate) engine.release(lease, undefined);
       report?.(undefined, 1, false);
     } else {
       const reportLoss: Report<number> | undefined =
@@ -104,8 +105,8 @@ export class SingleStake extends Stake implements Tenant {
   }
 
   override onLost(error: LockLostError): void {
-    // A re-entry that is still being written fails when that write returns.
-    if (this.state === 'asking') return;
+    // A re-entry that is still being written learns of it when that write returns.
+    if (this.pending) return;
     const counted = this.#announcedAt !== 0;
     this.#announceEnd(error);
     super.onLost(error);
