@@ -5,8 +5,9 @@
 // the promise that continues from the grant.
 import { createHook, executionAsyncId, executionAsyncResource } from 'node:async_hooks';
 import pDefer, { type DeferredPromise } from 'p-defer';
-import { Table } from '../base/table.js';
+
 import { claimsNamed, withClaim, type Claim, type Context } from './chain.js';
+import { IdMap } from './id-map.js';
 import { Trail } from './trail.js';
 
 const CONTEXT = Symbol('keyhold.context');
@@ -18,7 +19,7 @@ interface Carrier {
 }
 
 /** Async id → claim, for each grant and each promise that continues from one. */
-const grants = new Table<number, Claim>();
+const grants = new IdMap<Claim>();
 let newestPromiseId = 0;
 
 const hook = createHook({
