@@ -184,7 +184,8 @@ export class MemoryServer {
   }
 }
 
-const busy = (until: number): number => -Math.min(Math.ceil(until - now()), RETRY_MS);
+/** Never 0, which is another answer, though `until` may have passed since the entry was read. */
+const busy = (until: number): number => -Math.min(Math.max(Math.ceil(until - now()), 1), RETRY_MS);
 
 function checkLimit({ limit }: Entry, expected: number): void {
   if (limit !== expected) throw new Fault('conflict', `its limit is ${limit} permits, not ${expected}`);
