@@ -1,4 +1,5 @@
 -- The start of every script. A script is this file, one kind's operations and batch.lua.
+-- Before it comes a line that sets `clustered`.
 -- An operation is `ops.name(keys, ...)`. It answers with an integer or a flat array, and is safe to run twice.
 
 local call = redis.call
@@ -15,7 +16,7 @@ end
 
 -- Returns how many clients heard it. A message is only a hint, so a refusal is not an error.
 local function publish(channel, message)
-  local sharded = ARGV[2] and redis.REDIS_VERSION_NUM
+  local sharded = clustered and redis.REDIS_VERSION_NUM
   return tonumber(redis.pcall(sharded and 'spublish' or 'publish', channel, message)) or 0
 end
 

@@ -15,7 +15,7 @@ end
 
 -- Ends the owner's hold now, or after `keep` ms. Returns 1 if it had one, else 0.
 local function drop(lock, owner, keep)
-  if keep == 0 then return call('hdel', lock, owner) end
+  if not keep or keep == 0 then return call('hdel', lock, owner) end
   local held = call('hexists', lock, owner)
   if held == 1 then call('pexpire', lock, keep) end
   return held
@@ -28,11 +28,10 @@ function ops.acquire(keys, owner, ttl)
 end
 
 -- keys: lock. Answers 0 if the owner did not hold it, else 1 + the number of listeners.
--- A hand-over gives no channel, and `true` stands for the usual one, so that a batch's releases are all alike.
+-- A hand-over's channel is ''. The usual one is left out, so that a batch's releases are all alike.
 -- Without a hold it still announces a free lock, in case a hand-over fell through.
-function ops.release(keys, owner, keep, channel)
+function ops.release(keys, owner, channel, keep)
   local held = drop(keys[1], owner, keep)
-  if not channel or (held == 0 and call('exists', keys[1]) == 1) then return held end
-  if channel == true then channel = 'redisson_lock__channel:{' .. keys[1] .. '}' end
-  return held * (1 + publish(channel, '0'))
+  if channel == '' or (held == 0 and call('exists', keys[1]) == 1) then return held end
+  return held * (1 + publish(channel or 'redisson_lock__channel:{' .. keys[1] .. '}', '0'))
 end

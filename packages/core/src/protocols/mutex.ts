@@ -1,6 +1,6 @@
 import type { Attempt, Done, Holder, LockKind, Protocol, ReleaseMode, Update, Watch } from '../base/contracts.js';
 import { hasBraces } from '../redis/keys.js';
-import type { Script } from '../redis/script.js';
+import type { Call, Script } from '../redis/script.js';
 import type { Store } from '../redis/store.js';
 import { readHolders } from './inspection.js';
 import { lockChannel, tokenCounter } from './layout.js';
@@ -33,8 +33,11 @@ export class Mutex extends Stored implements Protocol {
   }
 
   release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {
-    const channel = mode !== 'hand-over' && (!hasBraces(this.key) || lockChannel(this.tagged));
-    this.sendRelease(this.script, [this.key], ['release', 1, owner, keepMs, channel], mode, done);
+    const channel = mode === 'hand-over' ? '' : hasBraces(this.key) && lockChannel(this.tagged);
+    let call: Call = ['release', 1, owner];
+    if (keepMs > 0) call = ['release', 1, owner, channel, keepMs];
+    else if (channel !== false) call = ['release', 1, owner, channel];
+    this.sendRelease(this.script, [this.key], call, mode, done);
   }
 
   watch(_owner: string, wake: () => void): Watch {

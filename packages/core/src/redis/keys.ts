@@ -10,11 +10,18 @@ const CRC16 = Uint16Array.from({ length: 256 }, (_, byte) => {
 export function slotOf(key: string): number {
   const open = key.indexOf('{');
   const close = open < 0 ? -1 : key.indexOf('}', open);
+  return crcOf(close > open + 1 ? key.slice(open + 1, close) : key) % SLOTS;
+}
+
+/** Text that is not ASCII starts again as its UTF-8 bytes, one to a character. */
+function crcOf(text: string, highest = 0x7f): number {
   let crc = 0;
-  for (const byte of Buffer.from(close > open + 1 ? key.slice(open + 1, close) : key)) {
+  for (let i = 0; i < text.length; i++) {
+    const byte = text.charCodeAt(i);
+    if (byte > highest) return crcOf(Buffer.from(text).toString('latin1'), 0xff);
     crc = ((crc << 8) & 0xffff) ^ CRC16[(crc >> 8) ^ byte]!;
   }
-  return crc % SLOTS;
+  return crc;
 }
 
 export const hasBraces = (key: string): boolean => key.includes('{') || key.includes('}');

@@ -73,6 +73,8 @@ export class Lane {
   #send(link: Link, operations: Operation[]): void {
     const confirms = this.replicas && operations.some(({ route }) => route === 'confirmed');
     const grants: Grant[] | undefined = confirms ? [] : undefined;
+    const sentAt = now();
+    for (const operation of operations) operation.sentAt = sentAt;
     link.together(() => {
       let start = 0;
       for (let end = 1; end <= operations.length; end++) {
@@ -90,15 +92,8 @@ export class Lane {
     const loaded = this.#loaded.get(script) === link;
     if (!loaded) this.#loaded.set(script, link);
 
-    const sentAt = now();
-    const args: (string | number)[] = [loaded ? script.sha : script.source, 0];
-    for (const operation of batch) {
-      operation.sentAt = sentAt;
-      for (const key of operation.keys) args.push(key);
-    }
-    args[1] = args.length - 2;
-    args.push(encode(batch));
-    if (this.host.clustered) args.push(1);
+    const { sha, text } = script.source(this.host.clustered);
+    const args = encode(loaded ? sha : text, batch);
 
     if (asking) link.call('asking', [], () => undefined);
     link.call(loaded ? 'evalsha' : 'eval', args, (fault, replies) => {

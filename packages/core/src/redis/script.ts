@@ -5,16 +5,30 @@ import type { Done } from '../base/contracts.js';
 
 /** A set of Lua operations that can run in batches. */
 export class Script {
-  readonly source: string;
-  readonly sha: string;
+  readonly #single: Source;
+  readonly #clustered: Source;
 
   constructor(...parts: string[]) {
-    this.source = [common, ...parts, batch].join('\n');
-    this.sha = createHash('sha1').update(this.source).digest('hex');
+    this.#single = sourceOf(['local clustered = false', common, ...parts, batch]);
+    this.#clustered = sourceOf(['local clustered = true', common, ...parts, batch]);
+  }
+
+  source(clustered: boolean): Source {
+    return clustered ? this.#clustered : this.#single;
   }
 }
 
-/** An operation's name, its number of keys, and its arguments: one entry of the JSON that batch.lua reads. */
+interface Source {
+  readonly text: string;
+  readonly sha: string;
+}
+
+function sourceOf(parts: string[]): Source {
+  const text = parts.join('\n');
+  return { text, sha: createHash('sha1').update(text).digest('hex') };
+}
+
+/** An operation's name, its number of keys, and its arguments. */
 export type Call = readonly [name: string, keyCount: number, ...args: (string | number | boolean)[]];
 
 /**
@@ -45,10 +59,25 @@ export class Operation {
   ) {}
 }
 
-/** The JSON that batch.lua reads. Parsing it is a large part of Redis's work, so repeats are left out. */
-export function encode(batch: readonly Operation[]): string {
-  return JSON.stringify(batch.map(({ call }, i) => (i > 0 && repeats(call, batch[i - 1]!.call) ? call[2] : call)));
+/** The arguments of the script call that runs a batch, in the form that batch.lua reads. */
+export function encode(script: string, batch: readonly Operation[]): string[] {
+  const args = [script, ''];
+  for (const { keys } of batch) for (const key of keys) args.push(key);
+  args[1] = String(args.length - 2);
+
+  // Parsing JSON is a large part of Redis's work, so repeats are left out, and a lone operation may need none.
+  const first = batch[0]!.call;
+  if (batch.length === 1 && isText(first)) {
+    for (let i = 0; i < first.length; i++) if (i !== 1) args.push(first[i] as string);
+  } else {
+    args.push(
+      JSON.stringify(batch.map(({ call }, i) => (i > 0 && repeats(call, batch[i - 1]!.call) ? call[2] : call))),
+    );
+  }
+  return args;
 }
+
+const isText = (call: Call): boolean => call.every((arg, i) => i === 1 || typeof arg === 'string');
 
 function repeats(call: Call, before: Call): boolean {
   if (call.length !== before.length || call.length < 3) return false;

@@ -30,9 +30,9 @@ export const scriptCalls = (commands) =>
   commands
     .filter(([name]) => name.startsWith('eval'))
     .map(([, , keyCount, ...rest]) => {
+      const first = rest[Number(keyCount)];
+      if (!first.startsWith('[')) return [first];
       // An entry that is not an array repeats the operation before it.
       let operation;
-      return JSON.parse(rest[Number(keyCount)]).map(
-        (entry) => (operation = Array.isArray(entry) ? entry[0] : operation),
-      );
+      return JSON.parse(first).map((entry) => (operation = Array.isArray(entry) ? entry[0] : operation));
     });
