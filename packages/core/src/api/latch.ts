@@ -52,7 +52,7 @@ export class Latch implements CountDownLatch {
     checkOptionNames(options, ['waitMs', 'signal']);
     const { waitMs, signal } = toTerms(options, Infinity);
     const waiter = new LatchWait(this.engine, this.protocol, waitMs, signal);
-    waiter.start();
+    waiter.start(this.engine.alarms);
     return waiter.answer.promise;
   }
 

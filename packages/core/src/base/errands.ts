@@ -1,6 +1,7 @@
+import { Alarms, type Alarm } from './alarms.js';
 import type { Done } from './contracts.js';
 import { noAnswer, type Fault } from './fault.js';
-import { backoffMs, MAX_TIMER_MS, now, type Timer } from './time.js';
+import { backoffMs, now } from './time.js';
 
 export type Send<T> = (done: Done<T>, isRetry: boolean) => void;
 
@@ -9,6 +10,7 @@ export type Report<T> = (fault: Fault | undefined, answer: T, mayHaveRunBefore: 
 
 /** Requests other than attempts: each is repeated through an outage, and reports within the command timeout. */
 export class Errands {
+  readonly #alarms = new Alarms();
   pending = 0;
   onIdle: (() => void) | undefined;
 
@@ -17,7 +19,7 @@ export class Errands {
   /** After the timeout is reported, it goes on trying in the background until `persistUntil`. */
   run<T>(send: Send<T>, report: Report<T> | undefined, persistUntil = 0, timeoutMs = this.timeoutMs): void {
     this.begin();
-    new Errand(this, send, report, persistUntil).start(timeoutMs);
+    new Errand(this, send, report, persistUntil).start(this.#alarms, timeoutMs);
   }
 
   begin(): void {
@@ -40,7 +42,7 @@ export class Errands {
 }
 
 class Errand<T> {
-  #timer: Timer | undefined;
+  #alarm: Alarm | undefined;
   #lastFault: Fault | undefined;
   #failures = 0;
   #mayHaveRun = false;
@@ -52,13 +54,11 @@ class Errand<T> {
     private readonly persistUntil: number,
   ) {}
 
-  start(timeoutMs: number): void {
-    if (this.report) this.#timer = setTimeout(Errand.#timeOut, Math.min(timeoutMs, MAX_TIMER_MS), this);
+  start(alarms: Alarms, timeoutMs: number): void {
+    const timeOut = () => this.#tell(this.#lastFault ?? noAnswer(), undefined as never);
+    if (this.report) this.#alarm = alarms.set(now() + timeoutMs, timeOut);
     this.send(this.#done, false);
   }
-
-  static readonly #timeOut = <T>(errand: Errand<T>): void =>
-    errand.#tell(errand.#lastFault ?? noAnswer(), undefined as never);
 
   readonly #done: Done<T> = (fault, answer) => {
     if (!fault?.transient) {
@@ -78,7 +78,7 @@ class Errand<T> {
   #tell(fault: Fault | undefined, answer: T): void {
     const { report } = this;
     this.report = undefined;
-    clearTimeout(this.#timer);
+    this.#alarm?.cancel();
     report?.(fault, answer, this.#mayHaveRun);
   }
 }

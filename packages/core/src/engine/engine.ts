@@ -1,4 +1,5 @@
 import pDefer from 'p-defer';
+import { Alarms } from '../base/alarms.js';
 import type { Done, Gate, Protocol } from '../base/contracts.js';
 import { Errands, type Report } from '../base/errands.js';
 import { LockClosedError } from '../base/errors.js';
@@ -19,6 +20,8 @@ export class Engine implements LeaseHost {
   readonly horizonMs: number;
   readonly errands: Errands;
   readonly lines: Lines;
+  /** The waiters' deadlines. */
+  readonly alarms = new Alarms();
   state: 'open' | 'draining' | 'closed' = 'open';
   readonly #watchdog: Watchdog;
   /** The local holder of each exclusive lock. */
@@ -45,9 +48,11 @@ export class Engine implements LeaseHost {
     this.errands.run<number>((done) => gate.release(owner, 0, 'undo', done), undefined, now() + ttlMs);
   };
 
-  openLease(protocol: Protocol, { owner, answer, sentAt, turnStartedAt }: Grant, ttlMs: number, first: Tenant): Lease {
+  openLease(protocol: Protocol, grant: Grant, ttlMs: number, first: Tenant): Lease {
+    const { owner, answer, sentAt, receivedAt, turnStartedAt = Math.round(receivedAt) } = grant;
     const token = protocol.kind === 'fenced' ? answer : undefined;
-    const lease = new Lease(this, protocol, owner, token, sentAt, turnStartedAt ?? Math.round(now()), ttlMs, first);
+    const lease = new Lease(this, protocol, owner, token, sentAt, turnStartedAt, ttlMs, first);
+    lease.watchDeadline(receivedAt);
     if (POLICIES[protocol.kind].exclusive) {
       const previous = this.#holders.get(protocol.name);
       this.#holders.set(protocol.name, lease);

@@ -132,7 +132,7 @@ export class SingleStake extends Stake implements Tenant {
   }
 
   protected begin(request: Request): void {
-    new Acquisition(this, request).start();
+    new Acquisition(this, request).start(this.engine.alarms);
   }
 
   protected checkClock(): void {

@@ -66,7 +66,6 @@ export class Lease implements Queued<Lease> {
     this.tenants = [first];
     this.#confirmedUntil = grantedAt + ttlMs;
     this.#deadline = safeDeadline(grantedAt, ttlMs);
-    this.#watchDeadline();
   }
 
   get confirmedUntil(): number {
@@ -107,7 +106,7 @@ export class Lease implements Queued<Lease> {
     if (asked >= this.#confirmedUntil) return;
     this.#confirmedUntil = asked;
     this.#deadline = Math.min(this.#deadline, safeDeadline(time, asked - time));
-    this.#watchDeadline();
+    this.watchDeadline();
   }
 
   /** Sets the count and lease in Redis to what they are here. Writes go one at a time, so the last one wins. */
@@ -127,7 +126,7 @@ export class Lease implements Queued<Lease> {
   /** Renews the lease. If no hold asks for more, as with an explicit lease, it only checks that the key is there. */
   renew(): void {
     if (this.check() || this.ended) return;
-    this.#watchDeadline();
+    this.watchDeadline();
     if (this.afterRenewal) return;
     this.afterRenewal = nothing;
     const confirm = this.askedUntil(now()) > this.#confirmedUntil;
@@ -161,11 +160,11 @@ export class Lease implements Queued<Lease> {
     this.#timer = undefined;
   }
 
-  #watchDeadline(): void {
+  watchDeadline(time = now()): void {
     this.#stopTimer();
-    if (this.#deadline - now() >= this.host.horizonMs) return;
+    if (this.#deadline - time >= this.host.horizonMs) return;
     this.#timer = timerAt(this.#deadline, () => {
-      if (!this.check()) this.#watchDeadline();
+      if (!this.check()) this.watchDeadline();
     }).unref();
   }
 
@@ -200,7 +199,7 @@ export class Lease implements Queued<Lease> {
     if (until <= this.#confirmedUntil) return;
     this.#confirmedUntil = until;
     this.#deadline = Math.max(this.#deadline, safeDeadline(sentAt, until - sentAt));
-    this.#watchDeadline();
+    this.watchDeadline();
   }
 
   #expire(): void {

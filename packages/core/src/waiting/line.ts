@@ -4,11 +4,13 @@ import { Fault } from '../base/fault.js';
 import { newOwnerId } from '../base/owner-id.js';
 import { backoffMs, now, safeDeadline, soon, timerAt, type Timer } from '../base/time.js';
 import type { Policy } from './policy.js';
+import type { Spin } from './spin.js';
 import { WaitQueue } from './wait-queue.js';
 import type { Place, Waiter } from './waiter.js';
 
 export interface LineHost {
   readonly errands: Errands;
+  readonly spin: Spin;
   /** When the local holder of an exclusive lock got it. */
   heldSince(name: string): number | undefined;
   /** Removes whatever Redis has under an id that will not be used again. */
@@ -25,6 +27,8 @@ export interface Predecessor {
 
 /** After this long of hand-overs the lock is released for all, as waiters elsewhere cannot be counted reliably. */
 const TURN_MS = 5;
+/** Changing turns costs a round trip, so with Redis far away a turn lasts this many instead. */
+const TURN_ROUND_TRIPS = 12;
 /** Behind a local holder for this long, ask Redis anyway: the holder may have lost the lock without knowing. */
 const PATIENCE_MS = 100;
 /** How often to ask while there is no subscription. */
@@ -44,6 +48,7 @@ export class Line implements Place {
   /** Until this many wake-ups, it is other processes' turn. */
   #standBackUntil = 0;
   #standBackMs = 1;
+  #roundTripMs = 0;
   /** When the lock was last known to be taken. */
   #busyAt: number | undefined;
   #handOverFailed = false;
@@ -100,7 +105,7 @@ export class Line implements Place {
     const time = now();
     // Waiters elsewhere sleep until the lease that they saw ends, so a shorter one must not start unannounced.
     return (
-      time - turnStartedAt < TURN_MS &&
+      time - turnStartedAt < Math.max(TURN_MS, TURN_ROUND_TRIPS * this.#roundTripMs) &&
       time + next.ttlMs >= confirmedUntil &&
       this.#queue.askingCount < next.gate.capacity
     );
@@ -109,6 +114,7 @@ export class Line implements Place {
   /** Sends the next waiter's attempt right behind the release, so that one script call does both. */
   handOver(turnStartedAt: number): void {
     this.#ask(this.#queue.next!, turnStartedAt);
+    this.host.spin.start();
   }
 
   /** With replicas, the attempt can overtake the release, and so find the lock taken. */
@@ -175,6 +181,8 @@ export class Line implements Place {
 
     const { owner } = waiter;
     gate.attempt({ owner, ttlMs, waits, within }, (fault, answer, sentAt) => {
+      if (turnStartedAt !== undefined) this.host.spin.stop();
+      const receivedAt = now();
       const granted = !fault && answer > 0;
       if (turnStartedAt !== undefined && !granted) {
         this.#handOverFailed = true;
@@ -191,13 +199,13 @@ export class Line implements Place {
         this.leave(waiter);
         waiter.onOuterGone?.();
       } else if (!granted) this.#onBusy(waiter, -answer, wakeUps !== this.#wakeUps);
-      else if (now() >= safeDeadline(sentAt, ttlMs)) {
+      else if (receivedAt >= safeDeadline(sentAt, ttlMs)) {
         this.#onFault(waiter, new Fault('unconfirmed', `Redis took longer to answer than the lease of ${ttlMs} ms`));
       } else {
         waiter.dirty = false;
         // Whole milliseconds, which a held lock stores without boxing them.
-        waiter.accept({ owner, answer, sentAt: Math.floor(sentAt), turnStartedAt });
-        if (this.#queue.next) this.#onGranted(turnStartedAt !== undefined);
+        waiter.accept({ owner, answer, sentAt: Math.floor(sentAt), receivedAt, turnStartedAt });
+        if (this.#queue.next) this.#onGranted(turnStartedAt !== undefined, receivedAt - sentAt);
       }
     });
   }
@@ -215,7 +223,8 @@ export class Line implements Place {
     this.host.undo(this.gate, newOwnerId(), MAX_SLEEP_MS);
   }
 
-  #onGranted(handedOver: boolean): void {
+  #onGranted(handedOver: boolean, roundTripMs: number): void {
+    this.#roundTripMs = roundTripMs;
     this.fault = undefined;
     this.#failures = this.#standBackUntil = 0;
     if (this.policy.exclusive) this.#noteBusy();

@@ -3,10 +3,12 @@ import type { Errands } from '../base/errands.js';
 import { Table } from '../base/table.js';
 import { Line, type LineHost } from './line.js';
 import { POLICIES } from './policy.js';
+import { Spin } from './spin.js';
 import type { Waiter } from './waiter.js';
 
 /** A client's lines: one per lock that has waiters, for each kind and side. */
 export class Lines implements LineHost {
+  readonly spin = new Spin();
   readonly #mutexes = new Table<string, Line>();
   readonly #others = new Table<string, Line>();
   readonly #private = new Set<Line>();

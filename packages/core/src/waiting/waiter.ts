@@ -1,7 +1,8 @@
+import type { Alarm, Alarms } from '../base/alarms.js';
 import type { Gate } from '../base/contracts.js';
 import { noAnswer, type Fault } from '../base/fault.js';
 import type { Fifo, Queued } from '../base/fifo.js';
-import { now, timerAt, type Timer } from '../base/time.js';
+import { now } from '../base/time.js';
 import { listen, stopListening } from './cancellation.js';
 
 /** Where a waiter waits: a line, or the turn to re-enter. */
@@ -32,6 +33,7 @@ export interface Grant {
   readonly owner: string;
   readonly answer: number;
   readonly sentAt: number;
+  readonly receivedAt: number;
   /** Since when this process has had the lock without a break, if it was handed over. */
   readonly turnStartedAt: number | undefined;
 }
@@ -51,7 +53,7 @@ export abstract class Waiter implements Queued<Waiter> {
   /** Redis may have something under that id, so the id must be kept, and undone on leaving. */
   dirty = false;
   within: string | undefined;
-  #timer: Timer | undefined;
+  #alarm: Alarm | undefined;
 
   constructor(
     readonly gate: Gate,
@@ -71,12 +73,12 @@ export abstract class Waiter implements Queued<Waiter> {
   protected abstract onBusy(): void;
   protected abstract onError(error: unknown): void;
 
-  start(): void {
+  start(alarms: Alarms): void {
     if (this.signal?.aborted) this.fail(this.signal.reason);
     else this.enter();
     if (this.settled) return;
     if (this.signal) listen(this.signal, this);
-    this.#wakeAt(this.overdue ? this.limits.giveUpAt : this.limits.waitUntil);
+    this.#wakeAt(alarms, this.overdue ? this.limits.giveUpAt : this.limits.waitUntil);
   }
 
   timeOut(): void {
@@ -91,26 +93,26 @@ export abstract class Waiter implements Queued<Waiter> {
   protected settle(): boolean {
     if (this.settled) return false;
     this.settled = true;
-    clearTimeout(this.#timer);
+    this.#alarm?.cancel();
     if (this.signal) stopListening(this.signal, this);
     this.place?.leave(this);
     return true;
   }
 
-  #wakeAt(time: number): void {
-    if (time !== Infinity) this.#timer = timerAt(time, () => this.#checkClock());
+  #wakeAt(alarms: Alarms, time: number): void {
+    if (time !== Infinity) this.#alarm = alarms.set(time, () => this.#checkClock(alarms));
   }
 
-  #checkClock(): void {
+  #checkClock(alarms: Alarms): void {
     const { waitUntil, giveUpAt } = this.limits;
     const time = now();
     if (time < waitUntil) {
-      this.#wakeAt(waitUntil);
+      this.#wakeAt(alarms, waitUntil);
       return;
     }
     this.overdue = true;
     if (this.place!.overdue(this)) this.timeOut();
-    else if (time < giveUpAt) this.#wakeAt(giveUpAt);
+    else if (time < giveUpAt) this.#wakeAt(alarms, giveUpAt);
     else this.fail((this.place!.fault ?? noAnswer()).toLockError(this.gate.name));
   }
 }
