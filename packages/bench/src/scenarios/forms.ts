@@ -10,6 +10,7 @@ const NETWORKS = [
 const SHAPES: [id: string, title: string, Workload][] = [
   ['few', '3 tasks on their own locks, 200-character names', { tasks: 3, nameLength: 200 }],
   ['many', '1,000 tasks on their own locks, 64-character names', { tasks: 1_000, nameLength: 64 }],
+  ['yielding', '100 tasks on their own locks, each yielding while it holds', { tasks: 100, yields: true }],
   [
     'hot',
     '2 processes × 5 tasks on one lock, a 4-character name',

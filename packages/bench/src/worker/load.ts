@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { type Library, type Setup, times } from './setup.js';
 import { type Tally, type Work, WORK } from './work.js';
 
@@ -8,6 +8,8 @@ export interface Shape {
   tasks: number;
   /** With work, all tasks contend for one lock. Without, each has its own. */
   work?: Work;
+  /** Without work, whether a holder still yields to the event loop, so that each release has a callback of its own. */
+  yields?: boolean;
   /** The share of tasks that only read. */
   readers?: number;
   nameLength?: number;
@@ -33,7 +35,7 @@ export interface LoadReport extends Tally {
 }
 
 export async function runLoad(library: Library, setup: Setup, job: LoadJob): Promise<LoadReport> {
-  const { tasks, work, readers = 0, nameLength = 16 } = job;
+  const { tasks, work, yields, readers = 0, nameLength = 16 } = job;
   const tally: Tally = { updates: 0, retries: 0, intrusions: 0, stopped: false };
   const workOf = work && WORK[work]({ ...setup, ...job }, tally);
   const waits: number[] = [];
@@ -47,7 +49,7 @@ export async function runLoad(library: Library, setup: Setup, job: LoadJob): Pro
   async function runTask(task: number): Promise<void> {
     const reads = task < tasks * readers;
     const guard = library.guard((work ? 'hot' : `${job.processIndex}-${task}`).padStart(nameLength, 'n'), reads);
-    const doWork = workOf?.(reads);
+    const doWork = yields ? () => nextTurn() : workOf?.(reads);
     const record = () => {
       lastAt = performance.now();
       if (lastAt >= start) waits.push(lastAt - waitingSince[task]!);

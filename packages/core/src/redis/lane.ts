@@ -24,7 +24,9 @@ type Grant = [operation: Operation, answer: number];
  */
 export class Lane {
   #queue: Operation[] = [];
+  #unanswered = 0;
   #scheduled = false;
+  #turnEnd: NodeJS.Immediate | undefined;
   #confirming = false;
   /** The scripts that the server behind a link has been sent in full. */
   #loaded = new WeakMap<Script, Link>();
@@ -44,8 +46,15 @@ export class Lane {
     const length = this.#queue.push(operation);
     const link = length >= CHUNK && !this.replicas ? this.connection.readyLink : undefined;
     if (link) this.#send(link, this.#queue.splice(0));
-    else this.#schedule();
+    else if (this.#unanswered === 0) this.#schedule();
+    // Redis is busy anyway, so the other callbacks of this turn may join in. Its answer flushes too.
+    else this.#turnEnd ??= setImmediate(this.#endTurn);
   }
+
+  readonly #endTurn = (): void => {
+    this.#turnEnd = undefined;
+    this.#schedule();
+  };
 
   #schedule(): void {
     if (this.#scheduled) return;
@@ -96,7 +105,9 @@ export class Lane {
     const args = encode(loaded ? sha : text, batch);
 
     if (asking) link.call('asking', [], () => undefined);
+    this.#unanswered++;
     link.call(loaded ? 'evalsha' : 'eval', args, (fault, replies) => {
+      if (--this.#unanswered === 0 && this.#queue.length > 0) this.#schedule();
       if (fault) this.#refused(batch, fault, link);
       else this.#deliver(batch, batch.length === 1 ? [replies] : (replies as unknown[]), grants);
     });
