@@ -107,7 +107,7 @@ export class Line implements Place {
     return (
       time - turnStartedAt < Math.max(TURN_MS, TURN_ROUND_TRIPS * this.#roundTripMs) &&
       time + next.ttlMs >= confirmedUntil &&
-      this.#queue.askingCount < next.gate.capacity
+      (this.#queue.askingCount === 0 || next.gate.capacity > 1)
     );
   }
 
