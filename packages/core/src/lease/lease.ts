@@ -160,6 +160,7 @@ export class Lease implements Queued<Lease> {
     this.#timer = undefined;
   }
 
+  /** Sets a timer for the deadline, if the watchdog would not come by in time. */
   watchDeadline(time = now()): void {
     this.#stopTimer();
     if (this.#deadline - time >= this.host.horizonMs) return;

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers';
 import type { Fault } from '../base/fault.js';
 import { now, soon } from '../base/time.js';
 import { confirm } from './confirm.js';
@@ -24,6 +25,7 @@ type Grant = [operation: Operation, answer: number];
  */
 export class Lane {
   #queue: Operation[] = [];
+  /** Script calls that Redis has yet to answer. */
   #unanswered = 0;
   #scheduled = false;
   #turnEnd: NodeJS.Immediate | undefined;
@@ -47,7 +49,7 @@ export class Lane {
     const link = length >= CHUNK && !this.replicas ? this.connection.readyLink : undefined;
     if (link) this.#send(link, this.#queue.splice(0));
     else if (this.#unanswered === 0) this.#schedule();
-    // Redis is busy anyway, so the other callbacks of this turn may join in. Its answer flushes too.
+    // Redis is busy anyway, so the other callbacks of this turn of the event loop may join in. Its answer also flushes.
     else this.#turnEnd ??= setImmediate(this.#endTurn);
   }
 

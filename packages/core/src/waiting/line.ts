@@ -104,11 +104,10 @@ export class Line implements Place {
     if (!this.fault) this.#busyAt = Math.max(this.#busyAt ?? 0, grantedAt);
     const time = now();
     // Waiters elsewhere sleep until the lease that they saw ends, so a shorter one must not start unannounced.
-    return (
-      time - turnStartedAt < Math.max(TURN_MS, TURN_ROUND_TRIPS * this.#roundTripMs) &&
-      time + next.ttlMs >= confirmedUntil &&
-      (this.#queue.askingCount === 0 || next.gate.capacity > 1)
-    );
+    if (time + next.ttlMs < confirmedUntil) return false;
+    // A waiter that is asking goes first, unless there are several permits: then some waiter nearly always is.
+    if (this.#queue.askingCount > 0 && next.gate.capacity === 1) return false;
+    return time - turnStartedAt < Math.max(TURN_MS, TURN_ROUND_TRIPS * this.#roundTripMs);
   }
 
   /** Sends the next waiter's attempt right behind the release, so that one script call does both. */

@@ -1,3 +1,5 @@
+import { Socket } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { eventually } from '@keyhold/testkit';
 import { codeOf, LONG, PATIENT, sleep, times } from '../support/async.js';
 import { scriptCalls, useServer } from '../support/server.js';
@@ -61,14 +63,65 @@ test('calls of one tick share a script call', async () => {
   expect(scriptCalls(commands)).toEqual([Array(30).fill('acquire')]);
 });
 
-test('a hand-over to a local waiter is one script call', async () => {
-  const lock = redis.proxiedClient().getLock('a');
-  await lock.withLock(() => {});
-  // A turn of hand-overs lasts a few milliseconds, which a busy machine could use up.
-  const clock = jest.spyOn(performance, 'now').mockReturnValue(performance.now());
+test('while Redis is busy, calls from separate callbacks of one turn share a script call', async () => {
+  const client = redis.proxiedClient();
+  await client.getLock('warm-up').withLock(() => {});
   const commands = redis.proxy.record();
-  await Promise.all(times(4, () => lock.withLock(() => {}))).finally(() => clock.mockRestore());
-  expect(scriptCalls(commands)).toEqual([['acquire'], ...Array(3).fill(['release', 'acquire']), ['release']]);
+  redis.proxy.delay(LONG, { direction: 'replies' });
+  const answers = Promise.all(times(30, (i) => nextTurn().then(() => client.getLock(`job:${i}`).tryLock())));
+  await eventually(() => scriptCalls(commands).flat().length === 30);
+  redis.proxy.heal();
+  expect(await answers).toEqual(Array(30).fill(true));
+  expect(scriptCalls(commands)).toEqual([['acquire'], Array(29).fill('acquire')]);
+});
+
+describe('hand-overs', () => {
+  const HAND_OVER = ['release', 'acquire'];
+  // A turn lasts a few milliseconds, which a busy machine could use up, so these tests move the clock themselves.
+  let time;
+  beforeEach(() => {
+    time = Math.ceil(performance.now());
+    jest.spyOn(performance, 'now').mockImplementation(() => time);
+  });
+  afterEach(() => jest.restoreAllMocks());
+
+  async function callsOf(lock, tasks, work = () => {}) {
+    await lock.withLock(() => {});
+    const commands = redis.proxy.record();
+    await Promise.all(times(tasks, () => lock.withLock(work)));
+    return scriptCalls(commands);
+  }
+
+  test('each is one script call', async () => {
+    const calls = await callsOf(redis.proxiedClient().getLock('a'), 4);
+    expect(calls).toEqual([['acquire'], ...Array(3).fill(HAND_OVER), ['release']]);
+  });
+
+  test('they go on for 5 ms', async () => {
+    const calls = await callsOf(redis.proxiedClient().getLock('a'), 4, () => void (time += 2));
+    expect(calls.slice(0, 4)).toEqual([['acquire'], HAND_OVER, HAND_OVER, ['release']]);
+  });
+
+  test('they go on for twelve round trips when Redis is far away', async () => {
+    const { write } = Socket.prototype;
+    jest.spyOn(Socket.prototype, 'write').mockImplementation(function (...args) {
+      if (this.remotePort === redis.proxy.port) time += 10;
+      return write.apply(this, args);
+    });
+    const calls = await callsOf(redis.proxiedClient().getLock('a'), 15);
+    expect(calls.slice(0, 14)).toEqual([['acquire'], ...Array(12).fill(HAND_OVER), ['release']]);
+  });
+
+  test("a semaphore's permits are handed over while another waiter is asking", async () => {
+    const semaphore = redis.proxiedClient().getSemaphore('a', 2);
+    const holds = [await semaphore.acquire(), await semaphore.acquire()];
+    await redis.server.resetCommandCounts();
+    // Two of these ask Redis at once, and the others queue.
+    const waiters = times(4, () => semaphore.acquire());
+    await Promise.all(holds.map((hold) => hold.release()));
+    expect(await redis.server.commandCounts()).not.toHaveProperty('publish');
+    await Promise.all(waiters.map(async (waiter) => (await waiter).release()));
+  });
 });
 
 test('waiters share one subscription, which ends with the last of them', async () => {

@@ -95,6 +95,21 @@ describe('the memory client follows fake time', () => {
     await waiter;
   });
 
+  test('a waiter gets in when the lease ends between two readings of the clock', async () => {
+    for (let readings = 0; readings < 20; readings++) {
+      const name = `a${readings}`;
+      await client.getLock(name).acquire({ leaseMs: 100 });
+      await pass(99);
+      const read = performance.now.bind(performance);
+      let left = readings;
+      const clock = jest.spyOn(performance, 'now').mockImplementation(() => read() + (left-- > 0 ? 0 : 1));
+      const waiter = createMemoryLockClient({ sharedWith: client }).getLock(name).tryLock(1_000);
+      await pass(1_000);
+      clock.mockRestore();
+      expect(await waiter).toBe(true);
+    }
+  });
+
   test('the watchdog renews to 30 s every 10 s', async () => {
     await lock.lock();
     await pass(9_999);
