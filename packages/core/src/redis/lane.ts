@@ -86,16 +86,14 @@ export class Lane {
     const grants: Grant[] | undefined = confirms ? [] : undefined;
     const sentAt = now();
     for (const operation of operations) operation.sentAt = sentAt;
-    link.together(() => {
-      let start = 0;
-      for (let end = 1; end <= operations.length; end++) {
-        const next = operations[end];
-        if (next && end - start < CHUNK && canShareCall(operations[start]!, next)) continue;
-        this.#run(link, end - start === operations.length ? operations : operations.slice(start, end), grants);
-        start = end;
-      }
-      if (grants) this.#confirm(link, this.replicas!, grants);
-    });
+    const batches = splitIntoCalls(operations);
+    if (batches.length === 1 && !grants) this.#run(link, operations, undefined);
+    else {
+      link.together(() => {
+        for (const batch of batches) this.#run(link, batch, grants);
+        if (grants) this.#confirm(link, this.replicas!, grants);
+      });
+    }
   }
 
   #run(link: Link, batch: Operation[], grants: Grant[] | undefined): void {
@@ -154,6 +152,16 @@ export class Lane {
 }
 
 const isUndo = ({ route }: Operation): boolean => route === 'undo';
+
+function splitIntoCalls(operations: Operation[]): Operation[][] {
+  const batches: Operation[][] = [];
+  let batch: Operation[] | undefined;
+  for (const operation of operations) {
+    if (batch && batch.length < CHUNK && canShareCall(batch[0]!, operation)) batch.push(operation);
+    else batches.push((batch = [operation]));
+  }
+  return batches;
+}
 
 function canShareCall(first: Operation, next: Operation): boolean {
   return first.script === next.script && first.slot === next.slot && !first.alone && !next.alone;
