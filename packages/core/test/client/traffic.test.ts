@@ -114,7 +114,7 @@ describe('hand-overs', () => {
 
   test("a semaphore's permits are handed over while another waiter is asking", async () => {
     const semaphore = redis.proxiedClient().getSemaphore('a', 2);
-    const holds = [await semaphore.acquire(), await semaphore.acquire()];
+    const holds = await Promise.all(times(2, () => semaphore.acquire()));
     await redis.server.resetCommandCounts();
     // Two of these ask Redis at once, and the others queue.
     const waiters = times(4, () => semaphore.acquire());

@@ -95,15 +95,15 @@ describe('the memory client follows fake time', () => {
     await waiter;
   });
 
-  test('a waiter gets in when the lease ends between two readings of the clock', async () => {
+  test('a latch opens when its TTL ends between two readings of the clock', async () => {
     for (let readings = 0; readings < 20; readings++) {
-      const name = `a${readings}`;
-      await client.getLock(name).acquire({ leaseMs: 100 });
+      const latch = client.getCountDownLatch('latch');
+      await latch.trySetCount(1, { ttlMs: 100 });
       await pass(99);
       const read = performance.now.bind(performance);
       let left = readings;
       const clock = jest.spyOn(performance, 'now').mockImplementation(() => read() + (left-- > 0 ? 0 : 1));
-      const waiter = createMemoryLockClient({ sharedWith: client }).getLock(name).tryLock(1_000);
+      const waiter = latch.wait({ waitMs: 1_000 });
       await pass(1_000);
       clock.mockRestore();
       expect(await waiter).toBe(true);
