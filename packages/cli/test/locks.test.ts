@@ -1,4 +1,4 @@
-import { eventually, startProxy, startRedis } from '@keyhold/testkit';
+import { callTo, eventually, startProxy, startRedis } from '@keyhold/testkit';
 import { JAVA, keyhold, keyholdJson, start } from './support.js';
 
 jest.setTimeout(120_000);
@@ -67,7 +67,7 @@ test('unlock spares a holder that came after the one it showed', async () => {
   await javaLock('job');
   const proxy = await startProxy(server.port);
   try {
-    proxy.delay(3_000, { match: '"release' });
+    proxy.delay(3_000, { match: callTo('release') });
     const { output, done } = start(['unlock', 'job', '--redis', proxy.url, '--timeout', '20s']);
     await eventually(() => output.stdout.includes(JAVA), { timeoutMs: 60_000 });
     await redis.multi().del('job').hset('job', OTHER, 1).exec();

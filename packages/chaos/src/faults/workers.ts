@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { TcpProxy } from '@keyhold/testkit';
+import { callTo, type TcpProxy } from '@keyhold/testkit';
 import { COMMAND_TIMEOUT_MS, WATCHDOG_TIMEOUT_MS } from '../settings.js';
 import type { Faults, Outcome, WorkerScene } from './scene.js';
 
@@ -57,9 +57,10 @@ export const WORKER_FAULTS: Faults<WorkerScene> = {
 
   async 'drop replies'(scene) {
     const { random, seat } = scene;
-    const matches = random.shuffle(['"acquire', '"vote', '"release', '"update', '"countDown']).slice(0, 3);
+    const names = random.shuffle(['acquire', 'vote', 'release', 'update', 'countDown']).slice(0, 3);
     let dropped = 0;
-    for (const proxy of seat.proxies) for (const match of matches) void proxy.dropReply(match).then(() => dropped++);
+    for (const proxy of seat.proxies)
+      for (const name of names) void proxy.dropReply(callTo(name)).then(() => dropped++);
     await sleep(700);
     for (const proxy of seat.proxies) proxy.heal();
     return dropped > 0 ? outcome(scene) : undefined;

@@ -75,7 +75,8 @@ test('a waiter is woken when its attempt overtakes the release that hands over t
   })();
   const second = lock.withLock(() => 'served', { waitMs: 8_000 });
   await untilSubscribed(primary, name);
-  proxy.delay(200, { match: /"release",1,"[^"]+",0,false/ });
+  // A hand-over's release, which names no channel.
+  proxy.delay(200, { match: /release\r\n\$\d+\r\n\S+\r\n\$0\r\n/ });
   await rival.release();
   await first;
   expect(await second).toBe('served');

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { eventually, startProxy, startRedis } from '@keyhold/testkit';
+import { callTo, eventually, startProxy, startRedis } from '@keyhold/testkit';
 import { createRedLockClient } from 'keyhold';
 import { admits, OWNER, PATIENTLY, startWorker, take, track, untilAborted } from './support.js';
 
@@ -53,7 +53,7 @@ const untilHeldOn = (expected, name = 'n', nodes = servers) =>
 const plant = (nodes, thread) =>
   Promise.all(nodes.map(({ admin }) => admin.multi().hset('n', `0-0-0-0-0:${thread}`, 1).pexpire('n', 60_000).exec()));
 
-const sent = (commands, operation) => commands.filter((command) => command.at(-1).includes(`["${operation}"`));
+const sent = (commands, operation) => commands.filter((command) => callTo(operation).test(command.join('\r\n')));
 
 test('stores the plain lock under one owner on every node, and removes it from all', async () => {
   const lock = await warmLock(servers);

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { eventually, type RedisServer } from '@keyhold/testkit';
+import { callTo, eventually, type RedisServer } from '@keyhold/testkit';
 import { type BaseLockClient, createLockClient, type LockClientOptions, type LockEvents } from 'keyhold';
 
 /** What a test has started, to be stopped in reverse order. */
@@ -58,10 +58,10 @@ export const untilNoKeys = (servers: readonly RedisServer[], name: string) =>
 export const untilSubscribed = ({ admin }: RedisServer, name: string) =>
   until(async () => (await admin.pubsub('CHANNELS', `*${name}*`)).length > 0);
 
-// What a proxy sees of each operation: its name in JSON, or as an argument of its own before the owner id.
-export const ACQUIRE = /\["(acquire|vote)|(acquire|vote)\s[\s$\d]*kh:/;
-export const UPDATE = /\["update"/;
-export const RELEASE = /\["release|release\s[\s$\d]*kh:/;
+// What a proxy sees of each operation.
+export const ACQUIRE = callTo('acquire', 'vote');
+export const UPDATE = callTo('update');
+export const RELEASE = callTo('release');
 
 export const countOf = (commands: string[][], operation: RegExp) =>
-  commands.filter((command) => operation.test(command.join(' '))).length;
+  commands.filter((command) => operation.test(command.join('\r\n'))).length;
