@@ -1,15 +1,13 @@
 import { setImmediate } from 'node:timers';
 import type { Fault } from '../base/fault.js';
 import { now, soon } from '../base/time.js';
+import { CHUNK, encode, splitIntoCalls } from './batch.js';
 import { confirm } from './confirm.js';
 import type { Connection } from './connection.js';
 import { replyFault } from './faults.js';
 import type { Link } from './link.js';
 import type { Replicas } from './replicas.js';
-import { encode, type Operation, type Script } from './script.js';
-
-/** Operations per script call: few enough that Redis works on one chunk while Node handles the last. */
-const CHUNK = 64;
+import type { Operation, Script } from './script.js';
 
 export interface LaneHost {
   readonly clustered: boolean;
@@ -18,6 +16,12 @@ export interface LaneHost {
 }
 
 type Grant = [operation: Operation, answer: number];
+
+/** The script calls that one WAIT will cover. It confirms only what was written on its own link. */
+interface Round {
+  readonly link: Link;
+  readonly grants: Grant[];
+}
 
 /**
  * Sends operations on one connection, in order, as few script calls.
@@ -29,6 +33,8 @@ export class Lane {
   #unanswered = 0;
   #scheduled = false;
   #turnEnd: NodeJS.Immediate | undefined;
+  /** Set from a round's first call until its WAIT leaves, later in the same tick. */
+  #round: Round | undefined;
   #confirming = false;
   /** The scripts that the server behind a link has been sent in full. */
   #loaded = new WeakMap<Script, Link>();
@@ -46,9 +52,11 @@ export class Lane {
 
   push(operation: Operation): void {
     const length = this.#queue.push(operation);
-    const link = length >= CHUNK && !this.replicas ? this.connection.readyLink : undefined;
-    if (link) this.#send(link, this.#queue.splice(0));
-    else if (this.#unanswered === 0) this.#schedule();
+    const link = length >= CHUNK && !this.#confirming ? this.connection.readyLink : undefined;
+    if (link) {
+      this.#send(link, this.#queue.splice(0), false);
+      if (this.#round) this.#schedule();
+    } else if (this.#unanswered === 0) this.#schedule();
     // Redis is busy anyway, so the other callbacks of this turn of the event loop may join in. Its answer also flushes.
     else this.#turnEnd ??= setImmediate(this.#endTurn);
   }
@@ -65,33 +73,34 @@ export class Lane {
   }
 
   readonly #open = (): void => {
-    if (this.#queue.length > 0) this.connection.open(this.#flush);
+    if (this.#round) this.#flush(this.#round.link);
+    else if (this.#queue.length > 0) this.connection.open(this.#flush);
     else this.#scheduled = false;
   };
 
   readonly #flush = (link: Link | undefined, fault?: Fault): void => {
     this.#scheduled = false;
     if (!link) for (const operation of this.#queue.splice(0)) this.host.failed(operation, fault!);
-    else if (!this.#confirming) this.#send(link, this.#queue.splice(0));
+    else if (!this.#confirming) this.#send(link, this.#queue.splice(0), true);
     else if (this.#queue.some(isUndo)) {
       // An undo cannot wait for the next round: if the server has gone silent, this link will not see one.
       const undos = this.#queue.filter(isUndo);
       this.#queue = this.#queue.filter((operation) => !isUndo(operation));
-      this.#send(link, undos);
+      this.#send(link, undos, false);
     }
   };
 
-  #send(link: Link, operations: Operation[]): void {
-    const confirms = this.replicas && operations.some(({ route }) => route === 'confirmed');
-    const grants: Grant[] | undefined = confirms ? [] : undefined;
+  #send(link: Link, operations: Operation[], endsRound: boolean): void {
+    if (this.replicas && operations.some(({ route }) => route === 'confirmed')) this.#round ??= { link, grants: [] };
+    const round = this.#round;
     const sentAt = now();
     for (const operation of operations) operation.sentAt = sentAt;
     const batches = splitIntoCalls(operations);
-    if (batches.length === 1 && !grants) this.#run(link, operations, undefined);
+    if (batches.length === 1 && !round) this.#run(link, operations, undefined);
     else {
       link.together(() => {
-        for (const batch of batches) this.#run(link, batch, grants);
-        if (grants) this.#confirm(link, this.replicas!, grants);
+        for (const batch of batches) this.#run(link, batch, round?.grants);
+        if (round && endsRound) this.#confirm(round);
       });
     }
   }
@@ -138,10 +147,13 @@ export class Lane {
     }
   }
 
-  #confirm(link: Link, replicas: Replicas, grants: Grant[]): void {
+  #confirm({ link, grants }: Round): void {
+    this.#round = undefined;
     this.#confirming = true;
-    confirm(link, replicas, (fault) => {
+    confirm(link, this.replicas!, (fault) => {
       this.#confirming = false;
+      // Redis works on the next round while these callers run. After a fault, their undos must get ahead of its WAIT.
+      if (!fault) this.#open();
       for (const [operation, answer] of grants) {
         if (fault) this.host.failed(operation, fault);
         else operation.done(undefined, answer as never, operation.sentAt);
@@ -152,17 +164,3 @@ export class Lane {
 }
 
 const isUndo = ({ route }: Operation): boolean => route === 'undo';
-
-function splitIntoCalls(operations: Operation[]): Operation[][] {
-  const batches: Operation[][] = [];
-  let batch: Operation[] | undefined;
-  for (const operation of operations) {
-    if (batch && batch.length < CHUNK && canShareCall(batch[0]!, operation)) batch.push(operation);
-    else batches.push((batch = [operation]));
-  }
-  return batches;
-}
-
-function canShareCall(first: Operation, next: Operation): boolean {
-  return first.script === next.script && first.slot === next.slot && !first.alone && !next.alone;
-}

@@ -58,29 +58,3 @@ export class Operation {
     readonly done: Done<never>,
   ) {}
 }
-
-/** The arguments of the script call that runs a batch, in the form that batch.lua reads. */
-export function encode(script: string, batch: readonly Operation[]): string[] {
-  const args = [script, ''];
-  for (const { keys } of batch) for (const key of keys) args.push(key);
-  args[1] = String(args.length - 2);
-
-  // Parsing JSON is a large part of Redis's work, so repeats are left out, and a lone operation may need none.
-  const first = batch[0]!.call;
-  if (batch.length === 1 && isText(first)) {
-    for (let i = 0; i < first.length; i++) if (i !== 1) args.push(first[i] as string);
-  } else {
-    args.push(
-      JSON.stringify(batch.map(({ call }, i) => (i > 0 && repeats(call, batch[i - 1]!.call) ? call[2] : call))),
-    );
-  }
-  return args;
-}
-
-const isText = (call: Call): boolean => call.every((arg, i) => i === 1 || typeof arg === 'string');
-
-function repeats(call: Call, before: Call): boolean {
-  if (call.length !== before.length || call.length < 3) return false;
-  for (let i = 0; i < call.length; i++) if (i !== 2 && call[i] !== before[i]) return false;
-  return true;
-}

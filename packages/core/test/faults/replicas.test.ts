@@ -22,6 +22,19 @@ test.concurrent('by default, a grant of any kind is on the replica before its ho
   expect(await Promise.all(copies)).toEqual(KINDS.map(() => 1));
 });
 
+test.concurrent.each([128, 200])('one WAIT confirms a burst of %d, before any of its holders runs', async (count) => {
+  await using scope = new Scope();
+  const { replica, links, proxy } = await start(scope, { proxyLinks: true });
+  const client = scope.open(proxy.url, { commandTimeoutMs: 15_000 });
+  await client.getLock('warm-up').withLock(nothing);
+  const commands = proxy.record();
+  links[0]!.delay(100, { direction: 'replies' });
+  const names = Array.from({ length: count }, (_, i) => `job:${i}`);
+  const copies = names.map((name) => client.getLock(name).withLock(() => replica.admin.exists(name)));
+  expect(await Promise.all(copies)).toEqual(names.map(() => 1));
+  expect(countOf(commands, /^wait/)).toBe(1);
+});
+
 test.concurrent('grants that a frozen replica never confirms fail and are undone', async () => {
   await using scope = new Scope();
   const { primary, replica, settled } = await start(scope);
