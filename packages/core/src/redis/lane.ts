@@ -32,7 +32,7 @@ export class Lane {
   /** Script calls that Redis has yet to answer. */
   #unanswered = 0;
   #scheduled = false;
-  #turnEnd: NodeJS.Immediate | undefined;
+  #awaitingTurnEnd = false;
   /** Set from a round's first call until its WAIT leaves, later in the same tick. */
   #round: Round | undefined;
   #confirming = false;
@@ -57,12 +57,15 @@ export class Lane {
       this.#send(link, this.#queue.splice(0), false);
       if (this.#round) this.#schedule();
     } else if (this.#unanswered === 0) this.#schedule();
-    // Redis is busy anyway, so the other callbacks of this turn of the event loop may join in. Its answer also flushes.
-    else this.#turnEnd ??= setImmediate(this.#endTurn);
+    else if (!this.#awaitingTurnEnd) {
+      // Redis is busy anyway, so the other callbacks of this event-loop turn may join in. Its answer also flushes.
+      this.#awaitingTurnEnd = true;
+      setImmediate(this.#endTurn);
+    }
   }
 
   readonly #endTurn = (): void => {
-    this.#turnEnd = undefined;
+    this.#awaitingTurnEnd = false;
     this.#schedule();
   };
 

@@ -132,7 +132,7 @@ test.concurrent('a replica that joins later is counted', async () => {
   await lock.withLock(nothing);
   expect(countOf(commands, /^wait/)).toBe(0);
   await replica.restart();
-  await until(() => lock.withLock(() => countOf(commands, /^wait 1/) > 0));
+  await until(() => lock.withLock(() => countOf(commands, /^wait\s+1/) > 0));
 });
 
 test.concurrent('`replicas` pins the number of confirmations', async () => {
