@@ -29,6 +29,8 @@ export interface Predecessor {
 const TURN_MS = 5;
 /** Changing turns costs a round trip, so with Redis far away a turn lasts this many instead. */
 const TURN_ROUND_TRIPS = 12;
+/** A round trip includes event-loop lag and WAIT, and others must not pay for those twelve times. */
+const MAX_TURN_MS = 20;
 /** Behind a local holder for this long, ask Redis anyway: the holder may have lost the lock without knowing. */
 const PATIENCE_MS = 100;
 /** How often to ask while there is no subscription. */
@@ -48,7 +50,7 @@ export class Line implements Place {
   /** Until this many wake-ups, it is other processes' turn. */
   #standBackUntil = 0;
   #standBackMs = 1;
-  #roundTripMs = 0;
+  #turnMs = TURN_MS;
   /** When the lock was last known to be taken. */
   #busyAt: number | undefined;
   #handOverFailed = false;
@@ -107,7 +109,7 @@ export class Line implements Place {
     if (time + next.ttlMs < confirmedUntil) return false;
     // A waiter that is asking goes first, unless there are several permits: then some waiter nearly always is.
     if (this.#queue.askingCount > 0 && next.gate.capacity === 1) return false;
-    return time - turnStartedAt < Math.max(TURN_MS, TURN_ROUND_TRIPS * this.#roundTripMs);
+    return time - turnStartedAt < this.#turnMs;
   }
 
   /** Sends the next waiter's attempt right behind the release, so that one script call does both. */
@@ -223,7 +225,7 @@ export class Line implements Place {
   }
 
   #onGranted(handedOver: boolean, roundTripMs: number): void {
-    this.#roundTripMs = roundTripMs;
+    this.#turnMs = Math.min(Math.max(TURN_ROUND_TRIPS * roundTripMs, TURN_MS), MAX_TURN_MS);
     this.fault = undefined;
     this.#failures = this.#standBackUntil = 0;
     if (this.policy.exclusive) this.#noteBusy();

@@ -63,7 +63,7 @@ test('calls of one tick share a script call', async () => {
   expect(scriptCalls(commands)).toEqual([Array(30).fill('acquire')]);
 });
 
-test('while Redis is busy, calls from separate callbacks of one turn share a script call', async () => {
+test('while a call is unanswered, calls from separate callbacks of one turn share a script call', async () => {
   const client = redis.proxiedClient();
   await client.getLock('warm-up').withLock(() => {});
   const commands = redis.proxy.record();
@@ -102,14 +102,17 @@ describe('hand-overs', () => {
     expect(calls.slice(0, 4)).toEqual([['acquire'], HAND_OVER, HAND_OVER, ['release']]);
   });
 
-  test('they go on for twelve round trips when Redis is far away', async () => {
+  test.each([
+    ['twelve round trips of 1 ms', 1, 12],
+    ['20 ms at most, however slow the round trips', 10, 2],
+  ])('they go on for %s', async (_, roundTripMs, handOvers) => {
     const { write } = Socket.prototype;
     jest.spyOn(Socket.prototype, 'write').mockImplementation(function (...args) {
-      if (this.remotePort === redis.proxy.port) time += 10;
+      if (this.remotePort === redis.proxy.port) time += roundTripMs;
       return write.apply(this, args);
     });
     const calls = await callsOf(redis.proxiedClient().getLock('a'), 15);
-    expect(calls.slice(0, 14)).toEqual([['acquire'], ...Array(12).fill(HAND_OVER), ['release']]);
+    expect(calls.slice(0, handOvers + 2)).toEqual([['acquire'], ...Array(handOvers).fill(HAND_OVER), ['release']]);
   });
 
   test("a semaphore's permits are handed over while another waiter is asking", async () => {
