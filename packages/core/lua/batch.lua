@@ -3,6 +3,7 @@
 -- ARGV   one operation's name and arguments, or else JSON with an entry per operation: [name, number of keys, ...at
 --        most six arguments], or just a first argument, which repeats the operation before with the same further ones
 -- Reply  an entry per operation, bare if there is only one. A string is that operation's error, and fails no other.
+--        A lone operation's error may also come as an error reply.
 
 local KEYS, type, pcall = KEYS, type, pcall
 local lone, replies = ops[ARGV[1]], nil

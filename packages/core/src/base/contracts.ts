@@ -16,6 +16,16 @@ export interface Attempt {
   readonly within: string | undefined;
 }
 
+/** An attempt that succeeded in time. */
+export interface Grant {
+  readonly owner: string;
+  readonly answer: number;
+  readonly sentAt: number;
+  readonly receivedAt: number;
+  /** Since when this process has had the lock without a break, if it was handed over. */
+  readonly turnStartedAt: number | undefined;
+}
+
 export interface Update {
   readonly owner: string;
   readonly ttlMs: number;

@@ -1,8 +1,9 @@
+import type { Grant } from '../base/contracts.js';
 import { LockClosedError } from '../base/errors.js';
 import type { Fault } from '../base/fault.js';
 import { backoffMs, now } from '../base/time.js';
 import { KEY_GONE, type Lease } from '../lease/lease.js';
-import { LAST_MOMENT_MS, Waiter, type Grant, type Place } from '../waiting/waiter.js';
+import { LAST_MOMENT_MS, Waiter, type Place } from '../waiting/waiter.js';
 import { enclosingHold } from './nesting.js';
 import type { SingleStake } from './single-stake.js';
 import type { Request } from './stake.js';

@@ -1,6 +1,6 @@
 import pDefer from 'p-defer';
 import { Alarms } from '../base/alarms.js';
-import type { Done, Gate, Protocol } from '../base/contracts.js';
+import type { Done, Gate, Grant, Protocol } from '../base/contracts.js';
 import { Errands, type Report } from '../base/errands.js';
 import { LockClosedError } from '../base/errors.js';
 import type { Fault } from '../base/fault.js';
@@ -11,7 +11,6 @@ import { Lease, type LeaseHost, type Tenant } from '../lease/lease.js';
 import { Watchdog } from '../lease/watchdog.js';
 import { Lines } from '../waiting/lines.js';
 import { POLICIES } from '../waiting/policy.js';
-import type { Grant } from '../waiting/waiter.js';
 import type { Announcer } from './announcer.js';
 
 /** One client's state, for every kind of lock: who waits, who holds, and what is still owed to Redis. */
@@ -49,10 +48,7 @@ export class Engine implements LeaseHost {
   };
 
   openLease(protocol: Protocol, grant: Grant, ttlMs: number, first: Tenant): Lease {
-    const { owner, answer, sentAt, receivedAt, turnStartedAt = Math.round(receivedAt) } = grant;
-    const token = protocol.kind === 'fenced' ? answer : undefined;
-    const lease = new Lease(this, protocol, owner, token, sentAt, turnStartedAt, ttlMs, first);
-    lease.watchDeadline(receivedAt);
+    const lease = new Lease(this, protocol, grant, ttlMs, first);
     if (POLICIES[protocol.kind].exclusive) {
       const previous = this.#holders.get(protocol.name);
       this.#holders.set(protocol.name, lease);

@@ -1,4 +1,4 @@
-import type { Done, Protocol } from '../base/contracts.js';
+import type { Done, Grant, Protocol } from '../base/contracts.js';
 import { LockLostError } from '../base/errors.js';
 import type { Fault } from '../base/fault.js';
 import type { Fifo, Queued } from '../base/fifo.js';
@@ -36,6 +36,10 @@ export class Lease implements Queued<Lease> {
   ahead: Lease | undefined;
   behind: Lease | undefined;
 
+  readonly owner: string;
+  readonly token: number | undefined;
+  readonly grantedAt: number;
+  readonly turnStartedAt: number;
   readonly tenants: Tenant[];
   loss: LockLostError | undefined;
   /** It was lost only because the explicit leases ran out. */
@@ -56,16 +60,18 @@ export class Lease implements Queued<Lease> {
   constructor(
     private readonly host: LeaseHost,
     readonly protocol: Protocol,
-    readonly owner: string,
-    readonly token: number | undefined,
-    readonly grantedAt: number,
-    readonly turnStartedAt: number,
+    { owner, answer, sentAt, receivedAt, turnStartedAt }: Grant,
     ttlMs: number,
     first: Tenant,
   ) {
+    this.owner = owner;
+    this.token = protocol.kind === 'fenced' ? answer : undefined;
+    this.grantedAt = sentAt;
+    this.turnStartedAt = turnStartedAt ?? Math.round(receivedAt);
     this.tenants = [first];
-    this.#confirmedUntil = grantedAt + ttlMs;
-    this.#deadline = safeDeadline(grantedAt, ttlMs);
+    this.#confirmedUntil = sentAt + ttlMs;
+    this.#deadline = safeDeadline(sentAt, ttlMs);
+    this.#watchDeadline(receivedAt);
   }
 
   get confirmedUntil(): number {
@@ -106,7 +112,7 @@ export class Lease implements Queued<Lease> {
     if (asked >= this.#confirmedUntil) return;
     this.#confirmedUntil = asked;
     this.#deadline = Math.min(this.#deadline, safeDeadline(time, asked - time));
-    this.watchDeadline();
+    this.#watchDeadline();
   }
 
   /** Sets the count and lease in Redis to what they are here. Writes go one at a time, so the last one wins. */
@@ -126,7 +132,7 @@ export class Lease implements Queued<Lease> {
   /** Renews the lease. If no hold asks for more, as with an explicit lease, it only checks that the key is there. */
   renew(): void {
     if (this.check() || this.ended) return;
-    this.watchDeadline();
+    this.#watchDeadline();
     if (this.afterRenewal) return;
     this.afterRenewal = nothing;
     const confirm = this.askedUntil(now()) > this.#confirmedUntil;
@@ -161,11 +167,11 @@ export class Lease implements Queued<Lease> {
   }
 
   /** Sets a timer for the deadline, if the watchdog would not come by in time. */
-  watchDeadline(time = now()): void {
+  #watchDeadline(time = now()): void {
     this.#stopTimer();
     if (this.#deadline - time >= this.host.horizonMs) return;
     this.#timer = timerAt(this.#deadline, () => {
-      if (!this.check()) this.watchDeadline();
+      if (!this.check()) this.#watchDeadline();
     }).unref();
   }
 
@@ -200,7 +206,7 @@ export class Lease implements Queued<Lease> {
     if (until <= this.#confirmedUntil) return;
     this.#confirmedUntil = until;
     this.#deadline = Math.max(this.#deadline, safeDeadline(sentAt, until - sentAt));
-    this.watchDeadline();
+    this.#watchDeadline();
   }
 
   #expire(): void {

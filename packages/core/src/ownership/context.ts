@@ -5,7 +5,6 @@
 // the promise that continues from the grant.
 import { createHook, executionAsyncId, executionAsyncResource } from 'node:async_hooks';
 import pDefer, { type DeferredPromise } from 'p-defer';
-
 import { claimsNamed, withClaim, type Claim, type Context } from './chain.js';
 import { IdMap } from './id-map.js';
 import { Trail } from './trail.js';

@@ -33,6 +33,7 @@ export class Mutex extends Stored implements Protocol {
   }
 
   release(owner: string, keepMs: number, mode: ReleaseMode, done: Done): void {
+    // '' tells nobody, and false means the usual channel. Usual values are left off the end, so the call is all text.
     const channel = mode === 'hand-over' ? '' : hasBraces(this.key) && lockChannel(this.tagged);
     let call: Call = ['release', 1, owner];
     if (keepMs > 0) call = ['release', 1, owner, channel, keepMs];

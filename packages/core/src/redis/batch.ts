@@ -36,6 +36,7 @@ export function encode(script: string, batch: readonly Operation[]): string[] {
   return args;
 }
 
+/** ARGV has only text, and the scripts rely on numbers and booleans arriving as such. */
 const isText = (call: Call): boolean => call.every((arg, i) => i === 1 || typeof arg === 'string');
 
 function repeats(call: Call, before: Call): boolean {

@@ -54,11 +54,12 @@ export class Lane {
     const length = this.#queue.push(operation);
     const link = length >= CHUNK && !this.#confirming ? this.connection.readyLink : undefined;
     if (link) {
-      this.#send(link, this.#queue.splice(0), false);
+      this.#send(link, this.#queue.splice(0));
       if (this.#round) this.#schedule();
     } else if (this.#unanswered === 0) this.#schedule();
     else if (!this.#awaitingTurnEnd) {
-      // Redis is busy anyway, so the other callbacks of this event-loop turn may join in. Its answer also flushes.
+      // Under load, the other callbacks of this event-loop turn may join the batch.
+      // If fake timers freeze setImmediate, the last answer flushes the queue.
       this.#awaitingTurnEnd = true;
       setImmediate(this.#endTurn);
     }
@@ -84,32 +85,38 @@ export class Lane {
   readonly #flush = (link: Link | undefined, fault?: Fault): void => {
     this.#scheduled = false;
     if (!link) for (const operation of this.#queue.splice(0)) this.host.failed(operation, fault!);
-    else if (!this.#confirming) this.#send(link, this.#queue.splice(0), true);
+    else if (!this.#confirming) this.#sendRest(link);
     else if (this.#queue.some(isUndo)) {
       // An undo cannot wait for the next round: if the server has gone silent, this link will not see one.
       const undos = this.#queue.filter(isUndo);
       this.#queue = this.#queue.filter((operation) => !isUndo(operation));
-      this.#send(link, undos, false);
+      this.#send(link, undos);
     }
   };
 
-  #send(link: Link, operations: Operation[], endsRound: boolean): void {
-    if (this.replicas && operations.some(({ route }) => route === 'confirmed')) this.#round ??= { link, grants: [] };
-    const round = this.#round;
-    const sentAt = now();
-    for (const operation of operations) operation.sentAt = sentAt;
-    const batches = splitIntoCalls(operations);
-    if (batches.length === 1 && !round) this.#run(link, operations, undefined);
+  /** Empties the queue, and ends the round with its WAIT. */
+  #sendRest(link: Link): void {
+    if (!this.replicas) this.#send(link, this.#queue.splice(0));
     else {
       link.together(() => {
-        for (const batch of batches) this.#run(link, batch, round?.grants);
-        if (round && endsRound) this.#confirm(round);
+        this.#send(link, this.#queue.splice(0));
+        if (this.#round) this.#confirm(this.#round);
       });
     }
   }
 
-  #run(link: Link, batch: Operation[], grants: Grant[] | undefined): void {
+  #send(link: Link, operations: Operation[]): void {
+    if (this.replicas && operations.some(({ route }) => route === 'confirmed')) this.#round ??= { link, grants: [] };
+    const sentAt = now();
+    for (const operation of operations) operation.sentAt = sentAt;
+    const batches = splitIntoCalls(operations);
+    if (batches.length === 1) this.#run(link, operations);
+    else link.together(() => batches.forEach((batch) => this.#run(link, batch)));
+  }
+
+  #run(link: Link, batch: Operation[]): void {
     const { script, asking } = batch[0]!;
+    const grants = this.#round?.grants;
     const loaded = this.#loaded.get(script) === link;
     if (!loaded) this.#loaded.set(script, link);
 
@@ -155,7 +162,8 @@ export class Lane {
     this.#confirming = true;
     confirm(link, this.replicas!, (fault) => {
       this.#confirming = false;
-      // Redis works on the next round while these callers run. After a fault, their undos must get ahead of its WAIT.
+      // Redis works on the next round while these callers run.
+      // After a fault that round waits instead, so that their undos go ahead of its WAIT.
       if (!fault) this.#open();
       for (const [operation, answer] of grants) {
         if (fault) this.host.failed(operation, fault);

@@ -1,4 +1,4 @@
-// The real clock and the real event loop, whatever fake timers do to the globals.
+// Not the globals, which Jest's fake timers replace: on a frozen clock a spin would never run out.
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 

@@ -1,5 +1,5 @@
 import type { Alarm, Alarms } from '../base/alarms.js';
-import type { Gate } from '../base/contracts.js';
+import type { Gate, Grant } from '../base/contracts.js';
 import { noAnswer, type Fault } from '../base/fault.js';
 import type { Fifo, Queued } from '../base/fifo.js';
 import { now } from '../base/time.js';
@@ -27,15 +27,6 @@ export interface Limits {
 export function limitsFor(waitMs: number, commandTimeoutMs: number): Limits {
   const startedAt = now();
   return { startedAt, waitUntil: startedAt + waitMs, giveUpAt: startedAt + Math.max(waitMs, commandTimeoutMs) };
-}
-
-export interface Grant {
-  readonly owner: string;
-  readonly answer: number;
-  readonly sentAt: number;
-  readonly receivedAt: number;
-  /** Since when this process has had the lock without a break, if it was handed over. */
-  readonly turnStartedAt: number | undefined;
 }
 
 /** One blocked call. It settles exactly once, within its limits, whatever Redis does. */
