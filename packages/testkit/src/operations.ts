@@ -1,7 +1,5 @@
-/**
- * Matches a script call with a keyhold operation whose name starts with one of `names`, in JSON or sent alone.
- * A key that starts with one of them matches too, so name the locks otherwise.
- */
+/** Matches a script call with an operation whose name starts with one of `names` in JSON, or is one if sent alone. */
 export function callTo(...names: string[]): RegExp {
-  return new RegExp(`(\\["|\\r\\n)(${names.join('|')})`);
+  const name = `(${names.join('|')})`;
+  return new RegExp(`\\["${name}|\\r\\n${name}\\r\\n`);
 }
