@@ -4,6 +4,8 @@
 
 local call = redis.call
 local ops = {}
+-- Sharded pub/sub came with Redis 7, as did this field.
+local sharded = clustered and redis.REDIS_VERSION_NUM
 
 local function conflict(reason)
   error('CONFLICT ' .. reason, 0)
@@ -16,7 +18,6 @@ end
 
 -- Returns how many clients heard it. A message is only a hint, so a refusal is not an error.
 local function publish(channel, message)
-  local sharded = clustered and redis.REDIS_VERSION_NUM
   return tonumber(redis.pcall(sharded and 'spublish' or 'publish', channel, message)) or 0
 end
 

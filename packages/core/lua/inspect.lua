@@ -51,6 +51,5 @@ end
 
 -- keys: any in the channel's slot. Answers how many clients of this server listen on it.
 function ops.listeners(_, channel)
-  local sharded = clustered and redis.REDIS_VERSION_NUM
   return redis.pcall('pubsub', sharded and 'shardnumsub' or 'numsub', channel)[2] or 0
 end

@@ -55,8 +55,9 @@ class Errand<T> {
   ) {}
 
   start(alarms: Alarms, timeoutMs: number): void {
-    const timeOut = () => this.#tell(this.#lastFault ?? noAnswer(), undefined as never);
-    if (this.report) this.#alarm = alarms.set(now() + timeoutMs, timeOut);
+    if (this.report) {
+      this.#alarm = alarms.set(now() + timeoutMs, () => this.#tell(this.#lastFault ?? noAnswer(), undefined as never));
+    }
     this.send(this.#done, false);
   }
 

@@ -24,7 +24,7 @@ export class Engine implements LeaseHost {
   state: 'open' | 'draining' | 'closed' = 'open';
   readonly #watchdog: Watchdog;
   /** The local holder of each exclusive lock. */
-  readonly #holders = new Table<string, Lease>();
+  readonly #holders = new Table<Lease>();
 
   constructor(
     readonly settings: Settings,

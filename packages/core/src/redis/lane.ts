@@ -15,12 +15,12 @@ export interface LaneHost {
   failed(operation: Operation, fault: Fault): void;
 }
 
-type Grant = [operation: Operation, answer: number];
+type Unconfirmed = [operation: Operation, answer: number];
 
 /** The script calls that one WAIT will cover. It confirms only what was written on its own link. */
 interface Round {
   readonly link: Link;
-  readonly grants: Grant[];
+  readonly grants: Unconfirmed[];
 }
 
 /**
@@ -132,7 +132,7 @@ export class Lane {
     });
   }
 
-  #deliver(batch: Operation[], replies: unknown[], grants: Grant[] | undefined): void {
+  #deliver(batch: Operation[], replies: unknown[], grants: Unconfirmed[] | undefined): void {
     for (let i = 0; i < batch.length; i++) {
       const operation = batch[i]!;
       const reply = replies[i];

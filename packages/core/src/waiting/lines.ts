@@ -9,8 +9,8 @@ import type { Waiter } from './waiter.js';
 /** A client's lines: one per lock that has waiters, for each kind and side. */
 export class Lines implements LineHost {
   readonly spin = new Spin();
-  readonly #mutexes = new Table<string, Line>();
-  readonly #others = new Table<string, Line>();
+  readonly #mutexes = new Table<Line>();
+  readonly #others = new Table<Line>();
   readonly #private = new Set<Line>();
 
   constructor(
@@ -46,7 +46,7 @@ export class Lines implements LineHost {
     else if (this.#shared(line.gate).get(line.key) === line) this.#shared(line.gate).delete(line.key);
   }
 
-  #shared(gate: Gate): Table<string, Line> {
+  #shared(gate: Gate): Table<Line> {
     return isMutex(gate) ? this.#mutexes : this.#others;
   }
 }
